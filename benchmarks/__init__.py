@@ -1,0 +1,1 @@
+"""Side-by-side measurements of glu-fast and its peers. `python -m benchmarks` runs them all."""

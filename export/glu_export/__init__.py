@@ -1,0 +1,1 @@
+"""From a run folder to an ONNX bundle, and the end-to-end run."""

@@ -1,0 +1,14 @@
+"""Resample, split, inspect and evaluate imbalanced multilabel text."""
+
+from glu_serving.lazy import lazy_exports
+
+__getattr__, __all__ = lazy_exports(
+    __name__,
+    {
+        "glu_serving.errors": ["GluError"],
+        ".labels": ["Labels"],
+        ".samplers._glu": ["GroupLevelUnderSampler"],
+        ".samplers._nearmiss": ["NearMiss"],
+        ".splitting": ["stratified_split"],
+    },
+)

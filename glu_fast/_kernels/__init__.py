@@ -1,0 +1,1 @@
+"""Numba kernels: plain functions over arrays that check no bounds. Callers validate."""

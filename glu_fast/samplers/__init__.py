@@ -1,0 +1,1 @@
+"""Samplers with `fit_resample`, one a module."""

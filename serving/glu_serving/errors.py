@@ -1,0 +1,21 @@
+"""The error that a user can fix, and the message for a missing extra."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+
+
+class GluError(ValueError):
+    """Bad input or settings. The message is one line that names the cause and what to do."""
+
+
+class MissingExtraError(GluError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def require(extra: str, *modules: str) -> None:
+    """Raise `MissingExtraError`, with the command that installs `extra`, unless all `modules` are installed."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        target = f".[{extra}]" if find_spec("glu_fast") else f"./serving[{'cpu' if extra == 'serve' else extra}]"
+        raise MissingExtraError(f'This needs {", ".join(missing)}. In a clone of glu-fast, run: pip install "{target}"')
