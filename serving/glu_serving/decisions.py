@@ -1,0 +1,25 @@
+"""From logits to probabilities, and from probabilities to labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .manifest import Task
+
+
+def probabilities(logits: np.ndarray, task: Task = "multilabel") -> np.ndarray:
+    """float32, texts x labels: each label's sigmoid, or the softmax where a text has exactly one label."""
+    logits = np.asarray(logits, np.float32)
+    if task == "multilabel":
+        return 1 / (1 + np.exp(np.minimum(-logits, 80)))
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def decide(scores: np.ndarray, thresholds: Sequence[float] | np.ndarray, task: Task = "multilabel") -> np.ndarray:
+    """Boolean, texts x labels: the labels at or above their thresholds, or the best one of a single-label task."""
+    if task == "multilabel":
+        return scores >= np.asarray(thresholds, np.float64)
+    return scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])

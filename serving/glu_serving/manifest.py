@@ -1,0 +1,61 @@
+"""What a run and a bundle share: how a text becomes tokens, and how logits become labels."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from .errors import GluError
+
+Task = Literal["multilabel", "single-label"]
+
+
+@dataclass(frozen=True)
+class WindowRule:
+    """How a text longer than the model's input is read: in overlapping windows, whose highest logits count."""
+
+    max_length: int = 128  # tokens in a window, special tokens included
+    overlap: int = 0  # tokens that a window repeats from the one before
+    max_windows: int | None = None  # None reads the whole text; 1 truncates it
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.overlap < self.max_length or (self.max_windows is not None and self.max_windows < 1):
+            raise GluError(f"Windows need 0 <= overlap < max_length, and max_windows of 1 or more; got {self}.")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Everything besides the weights and the tokenizer that decides a model's answers."""
+
+    labels: tuple[str, ...]
+    thresholds: tuple[float, ...]  # in the order of `labels`; a single-label task takes its highest score instead
+    task: Task = "multilabel"
+    pair: bool = False  # whether an input is two texts
+    window: WindowRule = WindowRule()
+    cleaning: dict[str, Any] | None = None  # `cleaning.Recipe.to_dict()`
+    pad_id: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "labels", tuple(map(str, self.labels)))
+        object.__setattr__(self, "thresholds", tuple(map(float, self.thresholds)))
+        if self.task not in ("multilabel", "single-label"):
+            raise GluError(f"The task must be multilabel or single-label; got {self.task!r}.")
+        if not self.labels or len(set(self.labels)) < len(self.labels):
+            raise GluError("A model needs at least one label, and a different name for each.")
+        if len(self.thresholds) != len(self.labels):
+            raise GluError(f"There are {len(self.labels)} labels but {len(self.thresholds)} thresholds.")
+        for label, threshold in zip(self.labels, self.thresholds, strict=True):
+            if not 0 <= threshold <= 1:
+                raise GluError(f"A threshold must be between 0 and 1, but that of {label} is {threshold}.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The manifest as JSON values."""
+        return asdict(self) | {"labels": list(self.labels), "thresholds": list(self.thresholds)}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Manifest:
+        """The inverse of `to_dict`."""
+        try:
+            return cls(**values | {"window": WindowRule(**values["window"])})
+        except (KeyError, TypeError, ValueError) as error:
+            raise GluError(f"The manifest is damaged: {error}") from None
