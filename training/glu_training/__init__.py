@@ -1,1 +1,12 @@
 """Fine-tuning, experiments and pair labelling."""
+
+from glu_serving.lazy import lazy_exports
+
+__getattr__, __all__ = lazy_exports(
+    __name__,
+    {
+        ".run": ["Run"],
+        ".settings": ["TrainSettings"],
+        ".training": ["train"],
+    },
+)
