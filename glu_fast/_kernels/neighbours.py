@@ -1,0 +1,238 @@
+"""Scan one block of reference rows for each query row's k nearest or k farthest.
+
+A pair's key is `side` times its squared distance, with `side` 1 for nearest and -1 for farthest, so the k smallest keys
+win. Float32 cosines only shortlist: every pair that could win, given their worst rounding error, is measured again
+exactly. The winning keys therefore depend on neither the blocks, nor the order of columns, nor the other queries.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .jit import kernel
+from .neighbours_index import STRIP
+
+_ROUNDING = 1.01 * 2.0**-24  # of one float32 operation
+
+
+class Race(NamedTuple):
+    """The state of a search, with one entry for each query row."""
+
+    side: float
+    rows: np.ndarray  # positions in the query matrix
+    squares: np.ndarray  # squared lengths
+    limits: np.ndarray  # a row drops out once its mean distance is known to be larger
+    bounds: np.ndarray  # that known distance, for the rows that dropped out; otherwise -1
+    keys: np.ndarray  # rows x k: the best keys so far, as a heap with the worst first
+    winners: np.ndarray  # rows x k: the reference rows of those keys
+
+
+class Members(NamedTuple):
+    """The reference rows of one block."""
+
+    rows: np.ndarray
+    squares: np.ndarray
+    lengths: np.ndarray
+
+
+class Scratch(NamedTuple):
+    """Room for one query's shortlist."""
+
+    places: np.ndarray  # in the block
+    hopes: np.ndarray  # the smallest key that each could have
+    keys: np.ndarray  # 1 x k: a heap of keys that are certain to be matched or beaten
+    winners: np.ndarray  # 1 x k: unread
+
+
+@intrinsic
+def _sum_strip(typing: Any, strips: Any, strip: Any, slots: Any, weights: Any, count: Any, sums: Any) -> Any:
+    """Set one strip of `sums` to the sum of `weights[i] * strips[strip, slots[i]]` for i below `count`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), STRIP)
+        zero = context.get_constant(types.intp, 0)
+
+        def address(argument: int, *index: Any) -> Any:
+            kind = signature.args[argument]
+            array = context.make_array(kind)(context, builder, args[argument])
+            return cgutils.get_item_pointer(
+                context, builder, kind, array, index, boundscheck=context.enable_boundscheck
+            )
+
+        total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
+        with cgutils.for_range(builder, args[4]) as loop:
+            slot, weight = (builder.load(address(argument, loop.index)) for argument in (2, 3))
+            values = builder.load(builder.bitcast(address(0, args[1], slot, zero), vector.as_pointer()), align=4)
+            single = builder.insert_element(ir.Constant(vector, None), weight, ir.IntType(32)(0))
+            spread = builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(ir.IntType(32), STRIP), None))
+            builder.store(builder.fadd(builder.load(total), builder.fmul(values, spread)), total)
+        target = address(5, builder.mul(args[1], context.get_constant(types.intp, STRIP)))
+        builder.store(builder.load(total), builder.bitcast(target, vector.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    return types.none(strips, types.intp, slots, weights, types.intp, sums), build
+
+
+@kernel(forceinline=True)
+def _replace_worst(keys: np.ndarray, winners: np.ndarray, heap: int, key: float, winner: int) -> None:
+    k = keys.shape[1]
+    at = 0
+    while 2 * at + 1 < k:
+        child = 2 * at + 1
+        if child + 1 < k and keys[heap, child + 1] > keys[heap, child]:
+            child += 1
+        if keys[heap, child] <= key:
+            break
+        keys[heap, at], winners[heap, at] = keys[heap, child], winners[heap, child]
+        at = child
+    keys[heap, at], winners[heap, at] = key, winner
+
+
+@kernel(forceinline=True)
+def _shortlist(
+    race: Race, query: int, members: Members, cosines: np.ndarray, relative: float, absolute: float, scratch: Scratch
+) -> int:
+    """List the members that may be among the winners, given the error of `cosines`; none if the query drops out."""
+    places, hopes, sure, unread = scratch
+    side, square, squares, lengths = race.side, race.squares[query], members.squares, members.lengths
+    k, size = sure.shape[1], len(squares)
+    for at in range(k):
+        sure[0, at] = race.keys[query, at]
+    gain = -2 * side * math.sqrt(square)
+    best_gain, best_shift = gain * (1 + side * relative), gain * side * absolute
+    worst_gain, worst_shift = gain * (1 - side * relative), -best_shift
+    count = 0
+    for start in range(0, size, STRIP):
+        strip = range(np.uint64(start), np.uint64(start + STRIP if start + STRIP < size else size))
+        worst = sure[0, 0]
+        hopeful = False
+        for place in strip:  # vectorised; most strips end here
+            hopeful |= (
+                side * (square + squares[place]) + lengths[place] * (best_gain * cosines[place] + best_shift) < worst
+            )
+        if not hopeful:
+            continue
+        for place in strip:
+            base = side * (square + squares[place])
+            hope = base + lengths[place] * (best_gain * cosines[place] + best_shift)
+            if hope < sure[0, 0]:
+                places[count], hopes[count] = place, hope
+                count += 1
+                key = base + lengths[place] * (worst_gain * cosines[place] + worst_shift)
+                if key < sure[0, 0]:
+                    _replace_worst(sure, unread, np.int64(0), key, count)
+    if race.limits[query] < np.inf:
+        bound = 0.0
+        for at in range(k):
+            bound += math.sqrt(-sure[0, at]) if sure[0, at] < 0 else 0.0
+        bound *= (1 - 1e-12) / k  # below the exact mean, however that is rounded
+        if bound > race.limits[query]:
+            race.bounds[query] = bound
+            return 0
+    kept = 0
+    for at in range(count):
+        places[kept] = places[at]
+        kept += hopes[at] <= sure[0, 0]
+    return kept
+
+
+@kernel
+def scan_sparse(
+    race: Race,
+    active: np.ndarray,
+    queries: tuple[np.ndarray, np.ndarray, np.ndarray],
+    reference: tuple[np.ndarray, np.ndarray, np.ndarray],
+    members: Members,
+    index: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    signed: bool,
+    scratch: Scratch,
+    room: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+) -> None:
+    """Advance the `active` queries past one block, laid out by `fill_block`. `spread` is all zero between queries."""
+    indptr, indices, data = queries
+    their_indptr, their_indices, their_data = reference
+    entries, strips, ends, owners, values = index
+    cosines, slots, slot_weights, lists, list_weights, spread = room
+    for query in active:
+        terms = range(np.uint64(indptr[race.rows[query]]), np.uint64(indptr[race.rows[query] + 1]))
+        square = race.squares[query]
+        length = math.sqrt(square)
+        scale = 1 / length if length else 0.0
+        n_slots = n_lists = 0
+        for at in terms:  # without branches, which would be taken at random
+            entry = entries[np.uint32(indices[at])]
+            weight = data[at] * scale
+            slots[np.uint64(n_slots)], slot_weights[np.uint64(n_slots)] = entry - 1, weight
+            lists[np.uint64(n_lists)], list_weights[np.uint64(n_lists)] = -entry, weight
+            n_slots += entry > 0
+            n_lists += entry < 0
+        for strip in range(len(strips)):
+            _sum_strip(strips, strip, slots, slot_weights, n_slots, cosines)
+        for term in range(n_lists):
+            list_weight = list_weights[term]
+            for at in range(np.uint64(ends[lists[term] - 1]), np.uint64(ends[lists[term]])):
+                cosines[owners[at]] += list_weight * values[at]
+
+        error = (n_slots + n_lists + 4) * _ROUNDING
+        count = _shortlist(race, query, members, cosines, 0.0 if signed else error, error if signed else 0.0, scratch)
+        if not count:
+            continue
+        for at in terms:
+            spread[np.uint32(indices[at])] = data[at]
+        for pick in range(count):
+            place = scratch.places[pick]
+            row = members.rows[place]
+            exponent = math.frexp(length * members.lengths[place])[1]
+            unit = math.ldexp(1.0, 61 - (exponent if exponent > -900 else -900))
+            dot = 0  # in fixed point, where the order of terms does not matter
+            for at in range(np.uint64(their_indptr[row]), np.uint64(their_indptr[row + 1])):
+                dot += np.int64(np.float64(spread[np.uint32(their_indices[at])]) * their_data[at] * unit)
+            key = race.side * (square + members.squares[place] - 2 * dot / unit)
+            if key < race.keys[query, 0]:
+                _replace_worst(race.keys, race.winners, query, key, row)
+        for at in terms:
+            spread[np.uint32(indices[at])] = 0
+
+
+@kernel(fastmath={"reassoc"})
+def _square_distance(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for at in range(len(left)):
+        total += (np.float64(left[at]) - np.float64(right[at])) ** 2
+    return total
+
+
+@kernel
+def directions(matrix: np.ndarray, rows: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Float32 unit vectors from `centre` toward `rows`, and the squared distances."""
+    units = np.empty((len(rows), len(centre)), np.float32)
+    squares = np.empty(len(rows))
+    for place in range(len(rows)):
+        row = matrix[rows[place]]
+        squares[place] = _square_distance(row, centre)
+        scale = 1 / math.sqrt(squares[place]) if squares[place] else 0.0
+        for at in range(len(centre)):
+            units[place, at] = (row[at] - centre[at]) * scale
+    return units, squares
+
+
+@kernel
+def scan_dense(
+    race: Race, active: np.ndarray, matrix: np.ndarray, members: Members, cosines: np.ndarray, scratch: Scratch
+) -> None:
+    """Advance the `active` queries past one block, given the products of their `directions` with the block's."""
+    error = (matrix.shape[1] + 4) * _ROUNDING
+    for at in range(len(active)):
+        query = active[at]
+        for pick in range(_shortlist(race, query, members, cosines[at], 0.0, error, scratch)):
+            row = members.rows[scratch.places[pick]]
+            key = race.side * _square_distance(matrix[race.rows[query]], matrix[row])
+            if key < race.keys[query, 0]:
+                _replace_worst(race.keys, race.winners, query, key, row)
