@@ -7,6 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 DATA = Path(os.environ.get("GLU_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
 CACHE = Path(__file__).resolve().parent / "cache"  # generated corpora and models; not committed
 GLU_FAST = [sys.executable, "-m", "glu_fast"]

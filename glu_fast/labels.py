@@ -12,6 +12,8 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
+from ._arrays import offsets, take_spans
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -28,16 +30,14 @@ class Labels:
         if not (keys[1:] > keys[:-1]).all():
             keys.sort()
             keys = keys[np.r_[True, keys[1:] != keys[:-1]]]
-        indptr = np.zeros(n_rows + 1, np.int64)
-        np.cumsum(np.bincount(keys >> 32, minlength=n_rows), out=indptr[1:])
-        return cls(indptr, keys.astype(np.int32), tuple(names))
+        return cls(offsets(np.bincount(keys >> 32, minlength=n_rows)), keys.astype(np.int32), tuple(names))
 
     @classmethod
     def concat(cls, parts: Sequence[Labels]) -> Labels:
         """Stack rows, matching columns by name."""
         names = tuple(dict.fromkeys(chain.from_iterable(part.names for part in parts)))
         parts = [part.align(names) for part in parts]
-        indptr = np.cumsum(np.concatenate([[0], *(part.levels for part in parts)]))
+        indptr = offsets(np.concatenate([part.levels for part in parts]))
         return cls(indptr, np.concatenate([part.indices for part in parts]), names)
 
     def __len__(self) -> int:
@@ -64,10 +64,8 @@ class Labels:
 
     def take(self, rows: np.ndarray) -> Labels:
         """The rows at these positions."""
-        starts = self.indptr[:-1][rows]
-        levels = self.indptr[1:][rows] - starts
-        indptr = np.concatenate([[0], np.cumsum(levels)])
-        return Labels(indptr, self.indices[np.repeat(starts - indptr[:-1], levels) + np.arange(indptr[-1])], self.names)
+        indptr, entries = take_spans(self.indptr, rows)
+        return Labels(indptr, self.indices[entries], self.names)
 
     def align(self, names: Sequence[str]) -> Labels:
         """The same rows with exactly these columns. Labels that are not among `names` are left out."""

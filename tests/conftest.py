@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 

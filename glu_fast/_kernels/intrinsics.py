@@ -1,4 +1,4 @@
-"""Single machine instructions that Numba has no Python spelling for. They compile on every CPU that LLVM supports."""
+"""Wide loads and bit instructions that Numba has no Python spelling for. LLVM compiles them for any CPU."""
 
 from __future__ import annotations
 
@@ -10,15 +10,24 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 _I64 = ir.IntType(64)
+_BLOCK = ir.VectorType(ir.IntType(8), 64)
 
 
-def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any, size: int) -> Any:
-    """An unaligned load of `size` bytes from a byte array, which honours NUMBA_BOUNDSCHECK."""
-    array = context.make_array(signature.args[0])(context, builder, args[0])
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, kind: Any) -> Any:
+    """A pointer to `kind` at any position of a byte array, which honours NUMBA_BOUNDSCHECK."""
+    array = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck:
-        for at in (args[1], builder.add(args[1], _I64(size - 1))):
-            cgutils.do_boundscheck(context, builder, at, array.nitems)
-    return builder.load(builder.bitcast(builder.gep(array.data, [args[1]]), kind.as_pointer()), align=1)
+        for position in (at, builder.add(at, _I64(context.get_abi_sizeof(kind) - 1))):
+            cgutils.do_boundscheck(context, builder, position, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [at]), kind.as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
+    return builder.load(_address(context, builder, signature.args[0], args[0], args[1], kind), align=1)
+
+
+def _each(byte: int) -> Any:
+    return ir.Constant(_BLOCK, [byte] * 64)
 
 
 @intrinsic
@@ -26,21 +35,41 @@ def load_word(typing: Any, data: Any, at: Any) -> Any:
     """The eight bytes from `data[at]` on, as a little-endian uint64."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _load(context, builder, signature, args, _I64, 8)
+        return _load(context, builder, signature, args, _I64)
 
     return types.uint64(data, types.int64), build
 
 
 @intrinsic
-def top_bits(typing: Any, data: Any, at: Any) -> Any:
-    """A uint64 whose bit i is the top bit of the byte `data[at + i]`."""
+def nonzero_bytes(typing: Any, data: Any, at: Any) -> Any:
+    """A uint64 whose bit i says that the byte `data[at + i]` is not zero."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(8), 64)
-        loaded = _load(context, builder, signature, args, vector, 64)
-        return builder.bitcast(builder.icmp_signed("<", loaded, ir.Constant(vector, None)), _I64)
+        block = _load(context, builder, signature, args, _BLOCK)
+        return builder.bitcast(builder.icmp_unsigned("!=", block, _each(0)), _I64)
 
     return types.uint64(data, types.int64), build
+
+
+@intrinsic
+def fold_ascii(typing: Any, data: Any, at: Any, out: Any, to: Any) -> Any:
+    """Copy 64 bytes: ASCII letters in lower case, digits and "_" as they are, and zero for all else.
+
+    Bit i of the result says that byte i was not ASCII.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def among(block: Any, first: str, count: int) -> Any:
+            return builder.icmp_unsigned("<", builder.sub(block, _each(ord(first))), _each(count))
+
+        block = _load(context, builder, signature, args, _BLOCK)
+        lower = builder.or_(block, _each(32))
+        others = builder.select(builder.or_(among(block, "0", 10), among(block, "_", 1)), block, _each(0))
+        target = _address(context, builder, signature.args[2], args[2], args[3], _BLOCK)
+        builder.store(builder.select(among(lower, "a", 26), lower, others), target, align=1)
+        return builder.bitcast(builder.icmp_signed("<", block, _each(0)), _I64)
+
+    return types.uint64(data, types.int64, out, types.int64), build
 
 
 @intrinsic

@@ -12,7 +12,7 @@ import typer
 
 from glu_serving.errors import GluError
 
-from ._console import plain
+from ..terminal import plain
 
 # Each command is the function of that name in the module of that name.
 COMMANDS = (

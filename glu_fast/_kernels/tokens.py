@@ -1,0 +1,180 @@
+"""Term counts straight from UTF-8 bytes. A term is two or more word characters of the lower-cased text.
+
+A term is known by a 64-bit hash, its key. A term table gives keys consecutive ids: `keys[id]` is the key, and
+`slots` is an open-addressing index of id + 1 that is never more than a quarter full.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .characters import CASED, FINAL_SIGMA, IGNORABLE, SIGMA, TABLE_SIZE, TAGS
+from .hashing import mix
+from .intrinsics import fold_ascii, load_word, nonzero_bytes, trailing_zeros
+from .jit import kernel
+
+u64 = np.uint64  # unsigned positions spare the test for negative indices
+_FIRST_BYTES = np.array([(1 << 8 * min(max(n - 8, 0), 8)) - 1 for n in range(25)], u64)  # [n + 8] masks n bytes
+_WIDTH = np.array([1] * 12 + [2, 2, 3, 4], np.int64)  # of a character, by the top four bits of its first byte
+
+
+@kernel(forceinline=True, _nrt=False)
+def _slot(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64:
+    """The slot that holds `key`, or the free one where it belongs."""
+    mask = u64(len(slots) - 1)
+    slot = key & mask
+    while slots[slot] and keys[u64(slots[slot] - 1)] != key:
+        slot = (slot + u64(1)) & mask
+    return slot
+
+
+@kernel(_nrt=False)
+def look_up(slots: np.ndarray, keys: np.ndarray, size: int, wanted: np.ndarray, ids: np.ndarray, add: bool) -> int:
+    """Fill `ids` for the `wanted` keys and return the table's size. An unknown key is added, or else gets -1."""
+    for at in range(len(wanted)):
+        slot = _slot(slots, keys, wanted[at])
+        if add and not slots[slot]:
+            keys[size] = wanted[at]
+            size += 1
+            slots[slot] = size
+        ids[at] = slots[slot] - 1
+    return size
+
+
+@kernel(forceinline=True, _nrt=False)
+def _decode(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
+    """The code point at `at`, and where the next starts. A character cut short by `end` is a zero."""
+    width = _WIDTH[data[u64(at)] >> 4]
+    if at + width > end:
+        return 0, end
+    point = np.int64(data[u64(at)]) & (0x7F >> width if width > 1 else 0x7F)
+    for byte in range(at + 1, at + width):
+        point = point << 6 | np.int64(data[u64(byte)]) & 0x3F
+    return point, at + width
+
+
+@kernel(_nrt=False)
+def _meets_cased(data: np.ndarray, at: int, step: int, start: int, end: int, casing: np.ndarray) -> bool:
+    """Whether the nearest character in direction `step` that case rules do not ignore is cased."""
+    at += step
+    while start <= at < end:
+        if data[at] & 0xC0 != 0x80:
+            point = _decode(data, at, end)[0]
+            if point < TABLE_SIZE:
+                if casing[point] != IGNORABLE:
+                    return casing[point] == CASED
+            elif not (point == TAGS + 1 or TAGS + 0x20 <= point < TAGS + 0x80 or TAGS + 0x100 <= point < TAGS + 0x1F0):
+                return False
+        at += step
+    return False
+
+
+@kernel(_nrt=False)
+def _fold(data: np.ndarray, start: int, end: int, table: tuple, out: np.ndarray) -> int:
+    """Write the text in lower case, with a zero for each character outside words, then 64 zeros; return its length."""
+    folded, starts, casing = table
+    at, to = start, 0
+    while at < end:
+        if data[u64(at)] < 0x80 and at + 64 <= len(data):
+            run = min(trailing_zeros(fold_ascii(data, at, out, to)), end - at)
+            at += run
+            to += run
+            continue
+        point, after = _decode(data, at, end)
+        if point >= TABLE_SIZE:
+            point = 0
+        elif point == SIGMA and _meets_cased(data, at, np.int64(-1), start, end, casing):
+            point = SIGMA if _meets_cased(data, at, np.int64(1), start, end, casing) else FINAL_SIGMA
+        first = starts[u64(point)]
+        for byte in range(4):
+            out[u64(to + byte)] = folded[u64(first + byte)]
+        to += starts[u64(point + 1)] - first
+        at = after
+    for byte in range(64):
+        out[u64(to + byte)] = 0
+    return to
+
+
+@kernel(_nrt=False)
+def _term_keys(text: np.ndarray, length: int, edges: np.ndarray, found: np.ndarray) -> int:
+    """Fill `found` with the key of each term of a folded text, in order; return how many."""
+    n_edges, carry = u64(0), u64(0)
+    for block in range(0, length + 1, 64):
+        inside = nonzero_bytes(text, block)
+        changes = inside ^ (inside << u64(1) | carry)
+        carry = inside >> u64(63)
+        while changes:
+            edges[n_edges] = block + trailing_zeros(changes)
+            n_edges += u64(1)
+            changes &= changes - u64(1)
+    count = u64(0)
+    for word in range(n_edges >> u64(1)):
+        at = edges[u64(2 * word)]
+        size = edges[u64(2 * word + 1)] - at
+        head = min(size, 16)
+        key = mix(u64(0), load_word(text, at) & _FIRST_BYTES[u64(head + 8)])
+        key = mix(key, load_word(text, at + 8) & _FIRST_BYTES[u64(head)])
+        while head < size:
+            key = mix(key, load_word(text, at + head) & _FIRST_BYTES[u64(min(size - head, 8) + 8)])
+            head += 8
+        found[count] = key
+        count += u64(size > _WIDTH[text[u64(at)] >> 4])
+    return np.int64(count)
+
+
+@kernel(_nrt=False)
+def count_terms(
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    characters: tuple,
+    scratch: tuple,
+    table: tuple,
+    size: int,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    counts: np.ndarray,
+) -> tuple[int, int, int]:
+    """Append one CSR row a text, with terms in order of first appearance.
+
+    `seen[id]` is one past the term's latest position in `indices`, and `frequency[id]` counts the rows that have it.
+    Stops before a text that could overfill the table. Returns the texts done, the table's size and the room it needs.
+    """
+    text, edges, found = scratch
+    slots, keys, frequency, seen = table
+    for row in range(len(starts)):
+        n_found = _term_keys(text, _fold(data, starts[row], ends[row], characters, text), edges, found)
+        if size + n_found > len(keys):
+            return row, size, n_found
+        first = indptr[row]
+        end = first
+        for at in range(n_found):
+            slot = _slot(slots, keys, found[at])
+            if not slots[slot]:
+                keys[size] = found[at]
+                size += 1
+                slots[slot] = size
+            term = u64(slots[slot] - 1)
+            new = np.int64(seen[term] <= first)
+            indices[u64(end)] = term
+            counts[u64(end)] = 0
+            end += new
+            seen[term] += new * (end - seen[term])
+            frequency[term] += new
+            counts[u64(seen[term] - 1)] += np.float32(1)
+        indptr[row + 1] = end
+    return len(starts), size, 0
+
+
+@kernel(_nrt=False)
+def weigh(indptr: np.ndarray, indices: np.ndarray, counts: np.ndarray, idf: np.ndarray, weights: np.ndarray) -> None:
+    """Fill `weights` with count x idf, each row scaled to unit length. Sums run in the row's own order."""
+    for row in range(len(indptr) - 1):
+        start, end = u64(indptr[row]), u64(indptr[row + 1])
+        total = 0.0
+        for at in range(start, end):
+            weights[at] = counts[at] * idf[u64(indices[at])]
+            total += np.float64(weights[at]) * weights[at]
+        scale = np.float32(1 / np.sqrt(total) if total else 0)
+        for at in range(start, end):
+            weights[at] *= scale
