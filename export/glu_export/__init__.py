@@ -1,1 +1,10 @@
 """From a run folder to an ONNX bundle, and the end-to-end run."""
+
+from glu_serving.lazy import lazy_exports
+
+__getattr__, __all__ = lazy_exports(
+    __name__,
+    {
+        ".exporting": ["Export", "export"],
+    },
+)

@@ -1,5 +1,15 @@
 """Thresholded predictions from a glu-fast bundle, on ONNX Runtime."""
 
+from typing import TYPE_CHECKING
+
 from .lazy import lazy_exports
 
-__getattr__, __all__ = lazy_exports(__name__, {".errors": ["GluError"]})
+if TYPE_CHECKING:
+    from .classifier import Classifier as Classifier
+    from .errors import GluError as GluError
+    from .server import create_app as create_app
+    from .server import serve as serve
+
+__getattr__, __all__ = lazy_exports(
+    __name__, {".errors": ["GluError"], ".classifier": ["Classifier"], ".server": ["create_app", "serve"]}
+)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
 
 from .errors import GluError
 from .manifest import Manifest
@@ -56,15 +57,20 @@ class Windows:
             "token_type_ids": np.where(real, self.types.take(places, mode="clip"), np.int64(0)),
         }
 
-    def batches(self, tokens: int) -> Iterator[np.ndarray]:
-        """Every window once, longest first, in batches of at most `tokens` padded tokens (or of one window)."""
+    def batches(self, tokens: int, *, padding: bool = True) -> Iterator[np.ndarray]:
+        """Every window once, longest first, in batches of at most `tokens` padded tokens (or of one window).
+
+        Without `padding`, a batch's windows are equally long.
+        """
         lengths = self.lengths
-        order = np.argsort(-lengths, kind="stable")
+        order = (-lengths).argsort(kind="stable")
         start = 0
         while start < len(order):
-            size = max(1, tokens // int(lengths[order[start]]))
-            yield order[start : start + size]
-            start += size
+            longest = lengths[order[start]]
+            rows = order[start : start + max(1, tokens // longest)]
+            rows = rows if padding else rows[lengths[rows] == longest]
+            yield rows
+            start += len(rows)
 
     def pool(self, logits: np.ndarray) -> np.ndarray:
         """From one row of logits a window to one a text: each label's highest."""
@@ -95,7 +101,7 @@ class Windower:
 
     def __call__(self, texts: Sequence[Text]) -> Windows:
         """The windows of strings, or of 2-tuples of strings for a pair task."""
-        check_texts(texts, self._manifest.pair)
+        texts = list(check_texts(texts, self._manifest.pair))
         parts: Sequence[tuple[list[int], ...]]
         if self._manifest.pair:
             tokens = self._tokenise(list(chain.from_iterable(texts)))
@@ -142,13 +148,17 @@ class Windower:
         return first, second[: self._room - len(first)]
 
 
-def check_texts(texts: Sequence[Any], pair: bool) -> None:
-    """Raise unless every item is a string, or for a pair task two strings."""
+def check_texts(texts: Iterable[Any], pair: bool) -> Iterator[Text]:
+    """Yield each item, which must be a string, or for a pair task two strings."""
     for position, text in enumerate(texts):
-        if pair and not (isinstance(text, tuple | list) and [isinstance(part, str) for part in text] == [True, True]):
-            raise GluError(f"This model reads pairs of texts, but input {position} is not two strings.")
-        if not pair and not isinstance(text, str):
-            raise GluError(f"This model reads single texts, but input {position} is of type {type(text).__name__}.")
+        if not pair:
+            if not isinstance(text, str):
+                raise GluError(f"This model reads strings, but input {position} is of type {type(text).__name__}.")
+            yield text
+        elif isinstance(text, tuple | list | np.ndarray) and [isinstance(part, str) for part in text] == [True, True]:
+            yield text[0], text[1]
+        else:
+            raise GluError(f"This model reads pairs of texts, but input {position} is not a tuple of two strings.")
 
 
 def _well_formed(text: str) -> str:
@@ -160,8 +170,6 @@ class _Frame:
     """The special tokens that a tokenizer puts around one text or two, and the token types, read off an example."""
 
     def __init__(self, tokenizer: Tokenizer, pair: bool) -> None:
-        from tokenizers.models import WordLevel
-
         probe = Tokenizer(WordLevel({"a": 0}, unk_token="a"))
         if tokenizer.post_processor is not None:
             probe.post_processor = tokenizer.post_processor

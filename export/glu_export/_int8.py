@@ -1,0 +1,113 @@
+"""int8 dense layers in which every token has its own scale.
+
+ONNX Runtime's dynamic quantisation takes one scale for a whole batch, so a text's labels depend on its batch mates.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+_CONTRIB = "com.microsoft"
+_WEIGHT_STEPS = 63  # not 127: without VNNI, x86 adds two products of 255 x weight in 16 bits, and would saturate
+_GELU_LOWEST = -0.17
+_GELU_ZERO = 16  # GELU is hardly ever negative, so nearly all 256 steps go to its positive side
+
+
+def quantise(model: onnx.ModelProto) -> None:
+    """Rewrite, in place, the embedding tables and every dense layer but the one that gives the logits."""
+    graph = model.graph
+    rewriter = _Rewriter(graph)
+    dense = [node for node in graph.node if rewriter.dense_weight(node) is not None][:-1]
+    outputs = {node.output[0] for node in dense}
+    for node in graph.node:
+        if node.output[0] in outputs:
+            rewriter.dense(node)
+        elif node.op_type == "Gather" and rewriter.matrix(node.input[0]) and not _attributes(node).get("axis"):
+            rewriter.embedding(node)
+        else:
+            rewriter.nodes.append(node)
+    used = {name for node in rewriter.nodes for name in node.input}
+    for position in reversed(range(len(graph.initializer))):
+        if graph.initializer[position].name in rewriter.replaced - used:
+            del graph.initializer[position]
+    graph.ClearField("node")
+    graph.node.extend(rewriter.nodes)
+    graph.initializer.extend(rewriter.constants)
+    model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
+
+
+class _Rewriter:
+    def __init__(self, graph: onnx.GraphProto) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+        self.replaced: set[str] = set()
+        self._tensors = {tensor.name: tensor for tensor in graph.initializer}
+        self._from_gelu = {node.output[0] for node in graph.node if node.op_type == "Gelu"}
+        self._activations: dict[str, tuple[str, str, int]] = {}
+
+    def matrix(self, name: str) -> onnx.TensorProto | None:
+        tensor = self._tensors.get(name)
+        return tensor if tensor and len(tensor.dims) == 2 and tensor.data_type == onnx.TensorProto.FLOAT else None
+
+    def dense_weight(self, node: onnx.NodeProto) -> onnx.TensorProto | None:
+        settings = {"alpha": 1, "beta": 1, "transA": 0} | _attributes(node)
+        plain = (settings["alpha"], settings["beta"], settings["transA"]) == (1, 1, 0)
+        return self.matrix(node.input[1]) if node.op_type in ("Gemm", "MatMul") and plain else None
+
+    def dense(self, node: onnx.NodeProto) -> None:
+        weight = self._take(node.input[1])
+        steps, scales = _round(weight.T if _attributes(node).get("transB") else weight, 0, _WEIGHT_STEPS)
+        source = node.input[0]
+        if source not in self._activations:  # the query, key and value layers share theirs
+            self._activations[source] = self._activation(source)
+        tokens, token_scales, zero = self._activations[source]
+        product = self._add(
+            "MatMulIntegerToFloat", tokens, steps, np.float32(1), scales[0], np.uint8(zero), domain=_CONTRIB
+        )
+        self._add("Mul", product, token_scales)
+        if len(node.input) > 2:
+            self._add("Add", self.nodes[-1].output[0], node.input[2])
+        self.nodes[-1].output[0] = node.output[0]
+
+    def embedding(self, node: onnx.NodeProto) -> None:
+        steps, scales = _round(self._take(node.input[0]), 1, 127)
+        rows = self._add("Cast", self._add("Gather", steps, node.input[1]), to=onnx.TensorProto.FLOAT)
+        self._add("Mul", rows, self._add("Gather", scales, node.input[1]))
+        self.nodes[-1].output[0] = node.output[0]
+
+    def _activation(self, source: str) -> tuple[str, str, int]:
+        """`source` as uint8, each row's scale, and the zero point."""
+        if source in self._from_gelu:
+            sizes, zero, least = source, _GELU_ZERO, -_GELU_LOWEST / _GELU_ZERO
+        else:
+            sizes, zero, least = self._add("Abs", source), 128, 1e-12
+        scales = self._add("Mul", self._add("ReduceMax", sizes, np.array([-1])), np.float32(1 / (255 - zero)))
+        scales = self._add("Max", scales, np.float32(least))
+        steps = self._add("QuantizeLinear", self._add("Div", source, scales), np.float32(1), np.uint8(zero))
+        return steps, scales, zero
+
+    def _take(self, name: str) -> np.ndarray:
+        self.replaced.add(name)
+        return numpy_helper.to_array(self._tensors[name])
+
+    def _add(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        self.nodes.append(helper.make_node(operator, names, [f"int8/{len(self.nodes)}"], **attributes))
+        return self.nodes[-1].output[0]
+
+    def _constant(self, value: Any) -> str:
+        self.constants.append(numpy_helper.from_array(np.asarray(value), f"int8/constant{len(self.constants)}"))
+        return self.constants[-1].name
+
+
+def _round(matrix: np.ndarray, axis: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    scales = np.maximum(np.abs(matrix).max(axis, keepdims=True) / np.float32(steps), np.float32(1e-12))
+    return np.rint(matrix / scales).astype(np.int8), scales
+
+
+def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}

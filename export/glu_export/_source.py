@@ -1,0 +1,68 @@
+"""What is exported: a run, or any Hugging Face sequence classifier."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+import transformers
+
+from glu_fast.output import PathLike
+from glu_serving.bundle import is_bundle
+from glu_serving.errors import GluError
+from glu_serving.manifest import Manifest, WindowRule
+from glu_training.encoder import Encoder, load_tokenizer, loading
+from glu_training.run import RECORD, UNFINISHED, Run
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model of our own to change, in fp32 on the CPU."""
+
+    model: torch.nn.Module
+    tokenizer: str  # the content of tokenizer.json
+    manifest: Manifest
+    run: Run | None
+
+
+def open_source(model: Run | PathLike, pair: bool, trust_remote_code: bool) -> Source:
+    """Read a run, a run's folder, or a Hugging Face model's folder or name."""
+    if not isinstance(model, Run):
+        if is_bundle(model):
+            raise GluError(f"{model} is a bundle already. Export the run that it was made from.")
+        if not any((Path(model) / name).exists() for name in (RECORD, UNFINISHED)):
+            return _from_transformers(str(model), pair, trust_remote_code)
+        model = Run.load(model, trust_remote_code=trust_remote_code)
+    if pair and not model.manifest.pair:
+        raise GluError(f"{model.folder} was trained on single texts, so --pair does not apply.")
+    run = replace(model)  # reads its weights afresh
+    return Source(run.model.float(), run.tokenizer.to_str(), run.manifest, run)
+
+
+def _from_transformers(name: str, pair: bool, trust_remote_code: bool) -> Source:
+    with loading(name):
+        transformer, report = transformers.AutoModelForSequenceClassification.from_pretrained(
+            name, output_loading_info=True, trust_remote_code=trust_remote_code
+        )
+        config = transformer.config
+        tokenizer = load_tokenizer(name, config, trust_remote_code)
+    if report["missing_keys"]:
+        missing = min(report["missing_keys"])
+        raise GluError(f"{name} is not a trained classifier: it has no {missing}. Train it with glu-fast train.")
+    if config.problem_type == "regression":
+        raise GluError(f"{name} is a regression model, and a bundle holds a classifier.")
+    model = Encoder(transformer.float()).eval()
+    model.takes_types &= "token_type_ids" in tokenizer.model_input_names
+    length = min(model.limit, tokenizer.model_max_length)  # the tokenizer's may be 1e30
+    manifest = Manifest(
+        labels=tuple(config.id2label[column] for column in range(config.num_labels)),
+        thresholds=(0.5,) * config.num_labels,
+        task="multilabel"
+        if config.problem_type == "multi_label_classification" or config.num_labels == 1
+        else "single-label",
+        pair=pair,
+        window=WindowRule(length, overlap=length // 4),
+        pad_id=tokenizer.pad_token_id if config.pad_token_id is None else config.pad_token_id,
+    )
+    return Source(model, tokenizer.backend_tokenizer.to_str(), manifest, None)

@@ -1,0 +1,132 @@
+"""From windows to logits: how the work is batched and spread on a CPU and on a GPU."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from . import runtime
+from .bundle import Bundle
+from .errors import GluError
+from .windows import Windows
+
+_FEW_BATCHES = 4  # fewer run one after another, each on several threads; more run side by side, each on one
+_MOST_THREADS_A_BATCH = 8
+
+
+class Engine(ABC):
+    """Runs a bundle's graph. It is thread-safe."""
+
+    device: str
+    batch_tokens: int
+
+    def __init__(self, bundle: Bundle, session: Any, threads: int) -> None:
+        self.threads = threads
+        self._bundle = bundle
+        self._session = session
+        self._inputs = [entry.name for entry in session.get_inputs()]
+        self._pools: dict[int, ThreadPoolExecutor] = {}  # by process, because threads do not survive a fork
+
+    def start(self, windows: Windows) -> Callable[[], np.ndarray]:
+        """Begin computing each window's logits, and return the function that waits for them."""
+        # Padding changes the order of a sum, hence its last bit. Rounding to int8 would turn that into a whole step.
+        batches = list(windows.batches(self.batch_tokens, padding=self._bundle.precision != "int8"))
+        logits = np.empty((len(windows), len(self._bundle.manifest.labels)), np.float32)
+        few = len(batches) < _FEW_BATCHES or self.threads == 1
+        remaining = iter(batches)
+
+        def work() -> None:
+            for rows in remaining:
+                padded = windows.padded(rows)
+                logits[rows] = self._run({name: padded[name] for name in self._inputs}, few)
+
+        pool = self._pools.get(os.getpid()) or self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self.threads))
+        workers = [] if few else [pool.submit(work) for _ in range(min(self.threads, len(batches)))]
+
+        def finish() -> np.ndarray:
+            try:
+                if few:
+                    work()
+                for worker in workers:
+                    worker.result()
+            finally:
+                batches.clear()  # after Ctrl-C or an error, the workers stop at their current batch
+            return logits
+
+        return finish
+
+    @abstractmethod
+    def _run(self, inputs: dict[str, np.ndarray], few: bool) -> np.ndarray: ...
+
+
+class CpuEngine(Engine):
+    """A lone batch gets several threads, for latency. Otherwise each gets one, so that none waits for another."""
+
+    device = "cpu"
+    batch_tokens = 512  # enough to pay for reading the weights, and few enough to stay in the cache
+
+    def __init__(self, bundle: Bundle, threads: int) -> None:
+        super().__init__(bundle, runtime.cpu_session(bundle, min(threads, _MOST_THREADS_A_BATCH)), threads)
+        self._one_thread_session = self._session if threads == 1 else None
+        self._running = 0
+        self._lock = threading.Lock()
+
+    def _run(self, inputs: dict[str, np.ndarray], few: bool) -> np.ndarray:
+        with self._lock:
+            alone = few and not self._running
+            if not alone and self._one_thread_session is None:
+                self._one_thread_session = runtime.cpu_session(self._bundle, 1)
+            session: Any = self._session if alone else self._one_thread_session
+            self._running += 1
+        try:
+            return session.run(None, inputs)[0]
+        finally:
+            with self._lock:
+                self._running -= 1
+
+
+class CudaEngine(Engine):
+    """Large batches, bound to the device. A second thread prepares a batch while the first one's runs."""
+
+    device = "cuda"
+    batch_tokens = 16_384
+
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle, runtime.cuda_session(bundle), threads=2)
+        try:  # cuBLAS and cuDNN load, or fail to, on the first call
+            self._run({name: np.full((1, 2), name == "attention_mask", np.int64) for name in self._inputs}, True)
+        except Exception as error:
+            raise GluError(runtime.one_line(error)) from None
+
+    def _run(self, inputs: dict[str, np.ndarray], few: bool) -> np.ndarray:
+        binding = self._session.io_binding()
+        for name, values in inputs.items():
+            binding.bind_cpu_input(name, values)
+        binding.bind_output("logits")
+        self._session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()[0]
+
+
+def open_engine(bundle: Bundle, device: str, threads: int | None) -> Engine:
+    """The engine for `device`: "cpu", "cuda", or "auto" for CUDA where it works."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise GluError(f"The device must be auto, cpu or cuda; got {device!r}.")
+    if threads is None:
+        threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not isinstance(threads, int) or threads < 1:
+        raise GluError(f"threads must be a whole number of 1 or more; got {threads!r}.")
+    if device == "cuda" or (device == "auto" and runtime.has_cuda_build() and bundle.precision != "int8"):
+        try:
+            return CudaEngine(bundle)
+        except GluError as error:
+            if device == "cuda":
+                raise GluError(f"CUDA cannot be used: {error}") from None
+            logging.getLogger(__name__).warning("Running on the CPU, because CUDA cannot be used: %s", error)
+    return CpuEngine(bundle, threads)

@@ -1,0 +1,69 @@
+"""ONNX Runtime, with its telemetry off, and sessions that run where they were asked to."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+
+from .bundle import WEIGHTS, Bundle
+from .errors import GluError
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when it starts; its official wheels report use by default
+
+import onnxruntime as ort
+
+_CUDA = "CUDAExecutionProvider"
+
+
+def cpu_session(bundle: Bundle, threads: int) -> ort.InferenceSession:
+    """A session that spreads each call over `threads` threads."""
+    try:
+        return ort.InferenceSession(
+            bundle.graph, _options(bundle, threads), ["CPUExecutionProvider"], enable_fallback=0
+        )
+    except MemoryError:
+        raise
+    except Exception as error:  # its errors have no narrower base class
+        raise GluError(f"ONNX Runtime {ort.__version__} cannot load this bundle: {one_line(error)}") from None
+
+
+def has_cuda_build() -> bool:
+    """Whether onnxruntime-gpu is installed. That says nothing about a GPU or its libraries."""
+    return _CUDA in ort.get_available_providers()
+
+
+def cuda_session(bundle: Bundle) -> ort.InferenceSession:
+    """A session on the GPU, or an error with the cause. Left alone, ONNX Runtime falls back to the CPU."""
+    if bundle.precision == "int8":
+        raise GluError("int8 bundles are for CPUs; export with --fp16 for a GPU.")
+    if not has_cuda_build():
+        raise GluError("the installed onnxruntime is the CPU build. Uninstall it, then install onnxruntime-gpu.")
+    with contextlib.redirect_stdout(io.StringIO()) as printed:  # it prints the libraries that fail to load
+        ort.preload_dlls()
+    failures = [line for line in printed.getvalue().splitlines() if line.startswith("Failed to load")]
+    provider = (_CUDA, {"use_tf32": "0"})  # TF32 keeps 10 bits, which would break the 1e-4 parity of fp32
+    try:
+        session = ort.InferenceSession(bundle.graph, _options(bundle, 1), [provider], enable_fallback=0)
+    except Exception as error:
+        raise GluError(one_line(error)) from None
+    if _CUDA not in session.get_providers():
+        cause = failures[0] if failures else "ONNX Runtime could not start its CUDA provider"
+        raise GluError(f'{cause}. It needs an NVIDIA driver, and: pip install "onnxruntime-gpu[cuda,cudnn]"')
+    return session
+
+
+def one_line(error: Exception) -> str:
+    """An ONNX Runtime error's message."""
+    return " ".join(str(error).split())
+
+
+def _options(bundle: Bundle, threads: int) -> ort.SessionOptions:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # no busy threads between calls
+    options.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
+    options.add_external_initializers_from_files_in_memory([WEIGHTS], [bundle.weights], [len(bundle.weights)])
+    return options
