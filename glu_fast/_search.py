@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from glu_serving.errors import GluError
+
 from ._kernels.neighbours import Members, Race, Scratch, directions, scan_dense, scan_sparse
 from ._kernels.neighbours_index import STRIP, count_columns, dot_with_sum, fill_block, find_overlapping
 from .vectors import Csr
@@ -84,7 +86,7 @@ class SparseSearch(Search):
     """Search among `rows` of a sparse matrix, whose squared lengths are taken to be `squares`."""
 
     def __init__(self, matrix: Csr, rows: np.ndarray, squares: np.ndarray, *, farthest: bool, signed: bool) -> None:
-        self.arrays, self.n_columns, self.signed = _arrays(matrix), matrix.n_columns, signed
+        self.arrays, self.n_columns, self.signed = kernel_arrays(matrix), matrix.n_columns, signed
         self.largest_square = squares.max()
         remoteness = None
         if farthest:  # the mean squared distance to the other rows, less a constant
@@ -123,7 +125,7 @@ class SparseSearch(Search):
         self, matrix: Csr, rows: np.ndarray, squares: np.ndarray, k: int, limits: np.ndarray, *, signed: bool
     ) -> Found:
         """Search for `rows` of `matrix`, which has the same columns; `signed` says that it may hold negative values."""
-        queries, signed = _arrays(matrix), signed or self.signed
+        queries, signed = kernel_arrays(matrix), signed or self.signed
         if self.side > 0:
             return self._scan(queries, rows, squares, k, limits, signed)
         # With no negative value, nothing is farther than a longest row that shares no column with the query.
@@ -162,6 +164,7 @@ class DenseSearch(Search):
         # Seen from the centre, rows point in different directions, which float32 can tell apart.
         self.centre = matrix[rows].mean(axis=0, dtype=np.float64)
         _, squares = directions(self.matrix, rows, self.centre)
+        check_squares(squares)
         super().__init__(rows, squares, squares if farthest else None, 1024)
 
     def _build(self, members: Members) -> np.ndarray:
@@ -170,6 +173,7 @@ class DenseSearch(Search):
     def find(self, rows: np.ndarray, k: int, limits: np.ndarray) -> Found:
         """Search for a few hundred `rows` of the same matrix."""
         units, squares = directions(self.matrix, rows, self.centre)
+        check_squares(squares)
         race, scratch = self._start(rows, squares, k, limits.astype(np.float64))
 
         def scan(active: np.ndarray, block: int) -> None:
@@ -179,6 +183,12 @@ class DenseSearch(Search):
         return self._run(race, scan)
 
 
+def check_squares(squares: np.ndarray) -> None:
+    """Refuse rows whose squared distances could overflow."""
+    if not squares.max(initial=0) < 1e300:
+        raise GluError("X holds values too large to measure distances with; scale its columns first.")
+
+
 def _read_only(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     """One kernel signature, whoever owns the memory."""
     view = np.ascontiguousarray(array, dtype).view()
@@ -186,7 +196,8 @@ def _read_only(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     return view
 
 
-def _arrays(matrix: Csr) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def kernel_arrays(matrix: Csr) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The three arrays of a sparse matrix, as kernels take them."""
     return _read_only(matrix.indptr, np.int64), _read_only(matrix.indices, np.int32), _read_only(matrix.data)
 
 

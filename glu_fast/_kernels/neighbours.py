@@ -20,6 +20,9 @@ from .jit import kernel
 from .neighbours_index import STRIP
 
 _ROUNDING = 1.01 * 2.0**-24  # of one float32 operation
+# These kernels allocate nothing, so they can skip Numba's reference counts, which threads would contend for.
+_uncounted = kernel(_nrt=False)
+_inlined = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Race(NamedTuple):
@@ -80,7 +83,7 @@ def _sum_strip(typing: Any, strips: Any, strip: Any, slots: Any, weights: Any, c
     return types.none(strips, types.intp, slots, weights, types.intp, sums), build
 
 
-@kernel(forceinline=True)
+@_inlined
 def _replace_worst(keys: np.ndarray, winners: np.ndarray, heap: int, key: float, winner: int) -> None:
     k = keys.shape[1]
     at = 0
@@ -95,7 +98,7 @@ def _replace_worst(keys: np.ndarray, winners: np.ndarray, heap: int, key: float,
     keys[heap, at], winners[heap, at] = key, winner
 
 
-@kernel(forceinline=True)
+@_inlined
 def _shortlist(
     race: Race, query: int, members: Members, cosines: np.ndarray, relative: float, absolute: float, scratch: Scratch
 ) -> int:
@@ -143,7 +146,7 @@ def _shortlist(
     return kept
 
 
-@kernel
+@_uncounted
 def scan_sparse(
     race: Race,
     active: np.ndarray,
@@ -201,7 +204,7 @@ def scan_sparse(
             spread[np.uint32(indices[at])] = 0
 
 
-@kernel(fastmath={"reassoc"})
+@kernel(_nrt=False, fastmath={"reassoc"})
 def _square_distance(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for at in range(len(left)):
@@ -223,7 +226,7 @@ def directions(matrix: np.ndarray, rows: np.ndarray, centre: np.ndarray) -> tupl
     return units, squares
 
 
-@kernel
+@_uncounted
 def scan_dense(
     race: Race, active: np.ndarray, matrix: np.ndarray, members: Members, cosines: np.ndarray, scratch: Scratch
 ) -> None:
