@@ -1,0 +1,15 @@
+"""The one reader and writer of tables: every format and label layout, whole or as a stream."""
+
+from glu_serving.lazy import lazy_exports
+
+__getattr__, __all__ = lazy_exports(
+    __name__,
+    {
+        "._options": ["Layout", "ReadOptions"],
+        "._dataset": ["Dataset", "Table", "read_dataset", "read_table"],
+        "._part": ["Batch", "Part"],
+        "._scan": ["Scan", "scan_dataset"],
+        "._columns": ["find_column"],
+        "._writer": ["TableWriter", "check_table_output", "write_table"],
+    },
+)

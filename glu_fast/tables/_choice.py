@@ -1,0 +1,49 @@
+"""Reading chosen rows of a part again, to write them out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from glu_serving.errors import GluError
+
+from ._arrow import from_numpy, from_strings, take
+from ._part import Part
+
+
+def rows_within(rows: np.ndarray, first: int, end: int) -> np.ndarray:
+    """Those of some ascending positions that lie in a range, counted from its start."""
+    low, high = np.searchsorted(rows, np.array([first, end], rows.dtype))
+    return rows[low:high] - first
+
+
+class Choice(NamedTuple):
+    """The rows of one part that go to each output."""
+
+    part: Part
+    subsets: list[np.ndarray]
+    n_rows: int  # that the part had when they were chosen
+    as_fasttext: bool
+
+    def tables(self) -> Iterator[list[pa.Table]]:
+        """For each batch, one table an output."""
+        first = 0
+        for table in self._with_label_lists() if self.as_fasttext else self.part.tables():
+            yield [take(table, rows_within(rows, first, first + len(table))) for rows in self.subsets]
+            first += len(table)
+        if first != self.n_rows:
+            raise GluError(f"{self.part.name} changed while it was being read. Run again once it is complete.")
+
+    def table_list(self) -> list[list[pa.Table]]:
+        return list(self.tables())
+
+    def _with_label_lists(self) -> Iterator[pa.Table]:
+        """The rows with their label columns as one list of names; the writer refuses any further column."""
+        assert self.part.reading is not None
+        for table, (_, labels) in self.part.rows(texts=False, labels=True, also=None):
+            names = from_strings(labels.names).take(from_numpy(labels.indices))
+            lists = pa.LargeListArray.from_arrays(from_numpy(labels.indptr), names)
+            yield table.drop_columns(list(self.part.reading.label_columns)).add_column(0, "labels", lists)

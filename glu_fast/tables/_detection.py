@@ -1,0 +1,168 @@
+"""Finding the text and label columns that the user left out: the only sensible reading, or an error with the choices."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from glu_serving.errors import GluError
+
+from ._arrow import as_strings, is_list, is_string, take
+from ._cells import flag, is_number, value_key
+from ._columns import TEXT_NAMES, name_key, tidy
+from ._files import listing
+from ._label_layout import mostly_flags, numbered_stem, value_counts
+from ._options import ReadOptions, join_names
+
+_LABEL_NAME = re.compile(
+    r"(.*[\W_])?(labels?|tags?|cats|categor(y|ies)|class(es)?|topics?|targets?|sentiments?|emotions?|genres?|intents?"
+    r"|aspects?|similar|kategori|kelas|sentimen|aspek)([\W_]*(\d+|ids?|names?))?"
+)
+_NEVER = re.compile(r"source_row|synthetic|\(column \d+\)|unnamed: \d+|__index_level_\d+__|\0line")
+_BOOKKEEPING = re.compile(r"(.*[\W_])?(id|idx|index|no|url|date|time|split|fold|cosine)")
+_DATE = re.compile(r"[\d\W]+([ap]m|z|utc)?|\S+://\S+", re.IGNORECASE)
+_SAMPLE_ROWS = 2_000
+
+
+def thin(sample: pa.Table) -> pa.Table:
+    """Rows from all over the sample."""
+    if len(sample) <= _SAMPLE_ROWS:
+        return sample
+    step = len(sample) // _SAMPLE_ROWS
+    batches = [pa.Table.from_batches([batch]) for batch in sample.to_batches()]
+    return pa.concat_tables(take(batch, np.arange(0, len(batch), step)) for batch in batches)
+
+
+def detect_texts(sample: pa.Table, taken: set[str]) -> list[str]:
+    """The text column, or the two of a pair file."""
+    free = [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
+    by_key = {name_key(name): name for name in free}
+    if "text_a" in by_key and "text_b" in by_key:
+        return [by_key["text_a"], by_key["text_b"]]
+    if "text" in by_key:
+        return [by_key["text"]]
+    strings = [name for name in free if is_string(sample[name].type)]
+    unlabelled = [name for name in strings if not _LABEL_NAME.fullmatch(name_key(name))]
+    prose = [name for name in unlabelled if _is_prose(sample[name])]
+    named = [name for name in unlabelled if name_key(name).replace(" ", "_") in TEXT_NAMES]
+    choices = [name for name in prose if name in named] or prose or named or (strings if len(free) == 1 else [])
+    if len(choices) == 1:
+        return choices
+    if choices:
+        raise GluError(f"Several columns could be the text: {listing(choices)}. Choose one with --text.")
+    raise GluError(f"No column looks like text. Choose one with --text: {listing(free, 30)}.")
+
+
+def _is_prose(column: pa.ChunkedArray) -> bool:
+    """Most cells are phrases, in a script with or without spaces, and their words are not just a few names."""
+    cells = [cell for value in as_strings(column).to_pylist() if (cell := value.strip()[:200])]
+    phrases = [cell for cell in cells if " " in cell or (len(cell) > 3 and len(cell.encode()) > 2 * len(cell))]
+    phrases = [cell for cell in phrases if not _DATE.fullmatch(cell) and cell[0] + cell[-1] not in ("[]", "{}")]
+    pieces = {piece.strip() for cell in phrases for piece in re.split("[,;|]", cell)}
+    long = sum(map(len, pieces)) > 30 * len(pieces)
+    return len(phrases) > 0.3 * len(cells) and (long or len(pieces) > 0.3 * len(phrases))
+
+
+def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> list[str]:
+    """The label columns. Named columns, runs of 0/1 columns and columns with shared values outrank any other."""
+    free = [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
+    named = [name for name in free if _LABEL_NAME.fullmatch(name_key(name))]
+    nested = [name for name in free if pa.types.is_nested(sample[name].type)]
+    counts = {name: value_counts(sample[name]) for name in free if name not in nested}
+    plain = [name for name in counts if name in named or not _BOOKKEEPING.fullmatch(name_key(name))]
+    groups = _flag_runs(free, counts, plain) if options.absent is None else []
+    grouped = {name for group in groups for name in group}
+    groups += _sharing_values([name for name in plain if name not in grouped], counts, options)
+    grouped = {name for group in groups for name in group}
+    readings = [group for group in groups if len(group) > 1 or group[0] in named]
+    for stem, group in _by_stem([name for name in named if name not in grouped]).items():
+        readings += [group] if stem else [[name] for name in group]
+    if readings and any(len(group) > 1 and mostly_flags(counts.get(group[0], Counter())) for group in readings):
+        readings += [group for group in groups if group not in readings]  # a lone 0/1 column may belong with them
+    if not readings:
+        readings = [[name] for name in nested if is_list(sample[name].type) or _holds_flags(sample[name])]
+        readings += [[name] for name in plain if _repeats(counts[name])]
+    if len(readings) == 1:
+        return readings[0]
+    if readings:
+        choices = " or ".join(f"--labels {abbreviate(group, sample.column_names)}" for group in readings[:8])
+        raise GluError(f"The labels could be in several places. Choose with {choices}, or list the columns you mean.")
+    raise GluError(
+        f"No column looks like labels. Name them with --labels; the columns are {listing(sample.column_names, 30)}."
+    )
+
+
+def _flag_runs(free: list[str], counts: dict[str, Counter[str]], plain: list[str]) -> list[list[str]]:
+    """Neighbouring 0/1 columns. An empty column counts among them, or next to them if they too leave 0 blank."""
+    flags = {name for name in counts if set(counts[name]) - {""} and mostly_flags(counts[name])}
+    flags -= {name for name in flags - set(plain) if name_key(name) in ("id", "idx", "index", "split", "fold")}
+    empty = {name for name in counts if not set(counts[name]) - {""}}
+    blank_zero = not any(value and flag(value) is False for name in flags for value in counts[name])
+    runs: list[list[str]] = [[]]
+    for name in free:
+        if name in flags or name in empty:
+            runs[-1].append(name)
+        elif runs[-1]:
+            runs.append([])
+    found = []
+    for run in runs:
+        if filled := [at for at, name in enumerate(run) if name in flags]:
+            found.append(run if blank_zero else run[filled[0] : filled[-1] + 1])
+    return found
+
+
+def _sharing_values(names: list[str], counts: dict[str, Counter[str]], options: ReadOptions) -> list[list[str]]:
+    """Columns that draw on one stock of values, as aspects and slots do."""
+    absent = set(map(value_key, options.absent.split(","))) if options.absent is not None else set()
+    groups: list[tuple[list[str], set[str]]] = []
+    for name in names:
+        values = set(counts[name]) - {""}
+        is_aspect = bool(absent & set(counts[name])) and len(values) <= 20
+        if not is_aspect and (not values or all(map(is_number, values)) or not _repeats(counts[name])):
+            continue
+        values |= {"\0aspect"} if is_aspect else set()
+        for group, stock in groups:
+            if "\0aspect" in values & stock or 2 * len(values & stock) >= min(len(values), len(stock)):
+                group.append(name)
+                stock |= values
+                break
+        else:
+            groups.append(([name], values))
+    stems = _by_stem(names)
+    found = [group for group, _ in groups if len(group) > 1]
+    return [sorted({*group, *stems.get(numbered_stem(group[0]) or "-", [])}, key=names.index) for group in found]
+
+
+def _by_stem(names: list[str]) -> dict[str | None, list[str]]:
+    stems: dict[str | None, list[str]] = {}
+    for name in names:
+        stems.setdefault(numbered_stem(name), []).append(name)
+    return stems
+
+
+def _repeats(counts: Counter[str]) -> bool:
+    """Whether cells name the same few things again, as labels do and ids and measurements do not."""
+    pieces: Counter[str] = Counter()
+    for value, count in counts.items():
+        if re.fullmatch(r"-?\d*\.\d+|\d+[-/]\d+[-/]\d+.*", value):
+            return False
+        for piece in re.split("[,;|]", value):
+            pieces[piece.strip(" []'\"")] += count
+    del pieces[""]
+    return 1 < len(pieces) <= 0.7 * pieces.total()
+
+
+def _holds_flags(column: pa.ChunkedArray) -> bool:
+    fields = column.flatten() if pa.types.is_struct(column.type) else []
+    return bool(fields) and all(mostly_flags(value_counts(field)) for field in fields)
+
+
+def abbreviate(group: list[str], columns: list[str]) -> str:
+    """Columns as --labels takes them: FIRST..LAST where they are neighbours."""
+    first = columns.index(group[0])
+    if len(group) > 3 and columns[first : first + len(group)] == group:
+        return join_names([f"{tidy(group[0])}..{tidy(group[-1])}"])
+    return join_names([tidy(name) for name in group])

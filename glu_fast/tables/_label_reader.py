@@ -1,0 +1,204 @@
+"""From label columns to `Labels`. Python sees each distinct value once; rows are handled as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glu_serving.errors import GluError
+
+from ..labels import Labels
+from ._arrow import Column, encode, from_numpy, from_strings, is_list, to_numpy, whole
+from ._cells import COLLECTION, flag, label_name, parse_collection, value_key
+from ._columns import name_key
+from ._files import listing, natural_order
+from ._options import MAX_LABELS
+
+SEPARATORS = "|;,"  # where a column holds several of them, the earlier one separates and the later is part of a name
+
+
+class RowError(GluError):
+    """A fault in one row of a batch. The part that the batch came from says which row of the file that is."""
+
+    def __init__(self, row: int, fault: str) -> None:
+        super().__init__(row, fault)
+        self.row, self.fault = int(row), fault
+
+
+class Items(NamedTuple):
+    """The entries of some cells: entry i stands in cell `owners[i]` and reads `values[codes[i]]`."""
+
+    owners: np.ndarray
+    codes: np.ndarray
+    values: list[str]
+    key: str | None = None  # the column or object key that the values belong to
+
+
+def items_of(column: Column, key: str | None = None) -> Items:
+    """One entry for each cell."""
+    codes, values = encode(column)
+    return Items(np.arange(len(codes)), codes, values.to_pylist(), key)
+
+
+def split_cells(column: Column, separators: str, intact: Iterable[str] = ()) -> tuple[np.ndarray, list[Items]]:
+    """Each row's cell, and the entries of the cells. Cells that spell a name in `intact` are not split."""
+    if pa.types.is_struct(column.type):
+        fields = zip(column.type, whole(column).flatten(), strict=True)
+        return np.arange(len(column)), [items_of(values, key.name) for key, values in fields]
+    if is_list(column.type) and not pa.types.is_nested(column.type.value_type):
+        return np.arange(len(column)), [_list_items(whole(column))]
+    cell_of_row, cells = encode(column)
+    written = to_numpy(pc.match_substring_regex(cells, f"(?s){COLLECTION}"))
+    kept = to_numpy(pc.is_in(pc.utf8_trim_whitespace(cells), from_strings(list(intact))))
+    by_key: dict[str | None, list[tuple[int, str]]] = {}
+    special = np.flatnonzero(written | kept)
+    for at, cell in zip(special.tolist(), cells.take(from_numpy(special)).to_pylist(), strict=True):
+        try:
+            entries = [cell] if kept[at] else parse_collection(cell)
+        except ValueError:
+            fault = f"holds {listing([cell])!r}, which is not a flat list of names or an object of name to 0/1."
+            raise RowError(int(np.argmax(cell_of_row == at)), fault) from None
+        for key, value in entries.items() if isinstance(entries, dict) else ((None, entry) for entry in entries):
+            by_key.setdefault(key, []).append((at, value))
+    found = []
+    for key, pairs in by_key.items():
+        owners, values = zip(*pairs, strict=True)
+        found.append(items_of(from_strings(values), key)._replace(owners=np.array(owners)))
+    plain = np.flatnonzero(~(written | kept))
+    cells = cells.take(from_numpy(plain))
+    for separator in separators:
+        cells = pc.replace_substring(cells, separator, "\n")
+    items = _list_items(pc.split_pattern(cells, "\n"))
+    return cell_of_row, [*found, items._replace(owners=plain[items.owners])]
+
+
+def _list_items(lists: pa.Array) -> Items:
+    if lists.null_count:  # a null may cover values, which `flatten` leaves out
+        valid = np.flatnonzero(to_numpy(lists.is_valid()))
+        items = _list_items(lists.drop_null())
+        return items._replace(owners=valid[items.owners])
+    owners = np.repeat(np.arange(len(lists)), to_numpy(pc.list_value_length(lists)))
+    return items_of(lists.flatten())._replace(owners=owners)
+
+
+@dataclass(frozen=True)
+class LabelReader:
+    """One reading of the label columns, the same for every batch and shard."""
+
+    kind: Literal["flags", "aspects", "slots", "names", "vector"]
+    columns: dict[str, str]  # each column, and the label that it stands for
+    absent: frozenset[str] = frozenset()
+    with_values: bool = False
+    separators: str = ","
+    width: int = 0  # of a vector of 0 and 1
+    listed: tuple[str, ...] = ()  # from --label-names
+    spellings: dict[str, str] = field(default_factory=dict)  # for the key of each name, and each id of a listed one
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The labels that are known before any row is read."""
+        if self.kind in ("flags", "aspects") and not self.with_values:
+            return tuple(self.columns.values())
+        return self.listed or tuple(map(str, range(self.width)))
+
+    def read(self, table: pa.Table) -> Labels:
+        """The labels of the rows: those known up front, then any others in sorted order."""
+        positions = {name: at for at, name in enumerate(self.names)}
+        rows, columns = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
+        for column, label in self.columns.items():
+            try:
+                if self.kind in ("names", "vector"):
+                    return self._read_cells(table[column], positions)
+                owners, found = self._pairs(items_of(table[column], None if self.kind == "slots" else label), positions)
+            except RowError as error:
+                raise RowError(error.row, f"column {column.strip()!r} {error.fault}") from None
+            rows.append(owners)
+            columns.append(found)
+        return self._labels(rows, columns, len(table), positions)
+
+    def _read_cells(self, column: Column, positions: dict[str, int]) -> Labels:
+        cell_of_row, entries = split_cells(column, self.separators, self.listed)
+        n_cells = int(cell_of_row.max()) + 1 if len(cell_of_row) else 0
+        cells, columns = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
+        for items in entries:
+            try:
+                owners, found = self._vector_pairs(items) if self.kind == "vector" else self._pairs(items, positions)
+            except RowError as error:
+                raise RowError(int(np.argmax(cell_of_row == error.row)), error.fault) from None
+            cells.append(owners)
+            columns.append(found)
+        return self._labels(cells, columns, n_cells, positions).take(cell_of_row)
+
+    def _labels(self, rows: list[np.ndarray], columns: list[np.ndarray], count: int, names: dict[str, int]) -> Labels:
+        check_label_count(len(names))
+        known, found = self.names, list(names)
+        ordered = (*known, *sorted(found[len(known) :], key=natural_order))
+        rank = {name: at for at, name in enumerate(ordered)}
+        renumbered = np.array([rank[name] for name in found], np.int32)[np.concatenate(columns)]
+        return Labels.from_pairs(np.concatenate(rows), renumbered, count, ordered)
+
+    def _pairs(self, items: Items, positions: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:
+        """The cell and the label of each entry that gives a label. New labels are added to `positions`."""
+        if items.key is None:
+            check_label_count(len(items.values) // 4)  # before Python looks at each; some are other spellings
+        names = _each_value(items, self._name if items.key is None else lambda value: self._mark(items.key, value))
+        lookup = np.array([positions.setdefault(name, len(positions)) if name else -1 for name in names], np.int32)
+        chosen = np.flatnonzero((lookup >= 0).take(items.codes))
+        if items.key and self.kind == "names" and not self.with_values and (name := self._name(items.key)):
+            positions.setdefault(name, len(positions))  # a key that is 0 throughout is still a label
+        return items.owners[chosen], lookup[items.codes[chosen]]
+
+    def _vector_pairs(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
+        filled = np.array([bool(value_key(value)) for value in items.values], bool)[items.codes]
+        owners, codes = items.owners[filled], items.codes[filled]
+        sizes = np.bincount(owners)
+        if len(wrong := np.flatnonzero((sizes != 0) & (sizes != self.width))):
+            raise RowError(wrong[0], f"holds {sizes[wrong[0]]} values, but earlier rows hold {self.width} 0/1 values.")
+        chosen = np.flatnonzero(np.array(list(_each_value(items, _flag)), bool)[codes])
+        return owners[chosen], (chosen % self.width).astype(np.int32)
+
+    def _name(self, value: str) -> str:
+        """The label that a cell or list entry names, or ""."""
+        name = label_name(value)
+        if not name or (self.absent and value_key(name) in self.absent):
+            return ""
+        if known := self.spellings.get(name_key(name)):
+            return known
+        if self.listed:
+            ids = f"an id from 0 to {len(self.listed) - 1}"
+            raise GluError(f"holds {listing([name])!r}, which is neither a name in --label-names nor {ids}.")
+        return name
+
+    def _mark(self, key: str | None, value: str) -> str:
+        """The label that a value gives to its column or object key, or ""."""
+        if not (value_key(value) not in {"", *self.absent} if self.absent or self.with_values else _flag(value)):
+            return ""
+        label = self._name(key or "") if self.kind == "names" else key or ""
+        return f"{label}={value_key(value)}" if self.with_values else label
+
+
+def _flag(value: str) -> bool:
+    if (state := flag(value)) is None:
+        raise GluError(
+            f"holds {listing([value.strip()])!r}, not 0 or 1. Correct it, leave the column out of --labels, "
+            "or add --absent 0 to count every other value as 1."
+        )
+    return state
+
+
+def _each_value(items: Items, read: Callable[[str], str | bool]) -> Iterator[str | bool]:
+    for code, value in enumerate(items.values):
+        try:
+            yield read(value)
+        except GluError as error:
+            raise RowError(items.owners[np.argmax(items.codes == code)], str(error)) from None
+
+
+def check_label_count(count: int) -> None:
+    if count > MAX_LABELS:
+        raise GluError(f"There are over {MAX_LABELS:,} labels, which is the limit. Does --labels name ids or texts?")

@@ -1,0 +1,209 @@
+"""A piece of a data set that can be read on its own, in this process or on a worker."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from glu_serving.errors import GluError
+
+from ..labels import Labels
+from ._arrow import as_strings, from_strings, join, lengths
+from ._columns import check_distinct, name_key
+from ._files import File, Span, listing
+from ._label_reader import LabelReader, RowError
+from ._options import MAX_TEXT_BYTES, Layout, ReadOptions
+from .formats import SOURCE_LINE, describe, module_of
+
+
+class Batch(NamedTuple):
+    """Some consecutive rows. The text of a pair is its two texts with a line break between them."""
+
+    texts: pa.LargeStringArray | None
+    labels: Labels
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the columns of a data set are, and which hold its texts and labels."""
+
+    columns: tuple[str, ...]
+    first_file: str
+    texts: tuple[str, ...] = ()
+    labels: LabelReader | None = None
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return tuple(self.labels.columns) if self.labels else ()
+
+
+@contextmanager
+def naming(file: File, options: ReadOptions) -> Iterator[None]:
+    """Turn whatever goes wrong while a file is read into one line that names it."""
+    wrong_encoding = GluError(
+        f"{file.name} is not {options.encoding} text. Give its --encoding, such as cp1252 or utf-16, "
+        "or its --format if it is not a text file."
+    )
+    try:
+        yield
+    except GluError as error:
+        raise GluError(f"{file.name}: {error}") from None
+    except UnicodeError:
+        raise wrong_encoding from None
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
+        raise GluError(f"{file.name} cannot be read: {' '.join(str(error).split())[:300]}") from None
+
+
+@dataclass(eq=False)
+class Part:
+    """A file, a run of its rows, or some of its row groups. It pickles without the rows that it holds."""
+
+    file: File
+    options: ReadOptions
+    size: int  # estimated bytes, unpacked
+    span: Span | None = None
+    layout: Layout | None = None
+    reading: Reading | None = None
+    _tables: list[pa.Table] | None = field(default=None, repr=False)
+    _labels: dict[int, Labels] = field(default_factory=dict, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_tables": None, "_labels": {}}
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    def describe(self) -> Layout:
+        """How the file is written."""
+        if self.layout is None:
+            with naming(self.file, self.options):
+                self.layout = describe(self.file, self.options)
+        return self.layout
+
+    def hold(self) -> None:
+        """Parse the rows now, and keep them for every later pass."""
+        self._tables = list(self._read(None))
+
+    def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """The rows, with the data set's columns in its order. Those not among `columns` may be null."""
+        tables = self._read(columns) if self._tables is None else self._tables
+        if self.reading is None:
+            yield from tables
+            return
+        seen: set[str] = set()
+        for table in tables:
+            seen.update(map(name_key, table.column_names))
+            yield self.conform(table)
+        is_whole = self.span is None or self.span == (0, self.file.size)
+        for needed in (self.reading.texts, self.reading.label_columns if is_whole else ()):
+            if needed and seen - {SOURCE_LINE} and not seen & set(map(name_key, needed)):
+                raise GluError(f"{self.name} has other columns than {self.reading.first_file}: no {listing(needed)}.")
+
+    def batches(self, texts: bool = True, labels: bool = True) -> Iterator[Batch]:
+        """The texts and the labels, in input order. Without `labels`, every row comes with none."""
+        for _, batch in self.rows(texts, labels):
+            yield batch
+
+    def rows(self, texts: bool, labels: bool, also: Sequence[str] | None = ()) -> Iterator[tuple[pa.Table, Batch]]:
+        """Each batch with its table, in which the columns `also` are read too; None reads them all."""
+        reading = self.reading
+        assert reading is not None
+        needed = (*(reading.texts if texts else ()), *(reading.label_columns if labels else ()))
+        columns = None if also is None else [*also, *needed]
+        before = 0
+        for number, table in enumerate(self.tables(columns)):
+            try:
+                found = self._read_labels(number, table, reading.labels if labels else None)
+                batch = Batch(_texts(table, reading.texts) if texts else None, found)
+            except RowError as error:
+                row = self._rows_before() + before + error.row + 1
+                raise GluError(f"{self.name}, data row {row:,}: {error.fault}") from None
+            except pa.ArrowException as error:
+                raise GluError(f"{self.name}: the text or label columns cannot be read: {error}") from None
+            before += len(table)
+            if len(table):
+                yield table, batch
+
+    def check_unchanged(self) -> None:
+        with naming(self.file, self.options):
+            now = self.file.stamped()
+            if (now.size, now.modified) != (self.file.size, self.file.modified):
+                raise GluError("it changed while it was being read. Run again once it is complete.")
+
+    def _read_labels(self, number: int, table: pa.Table, reader: LabelReader | None) -> Labels:
+        if reader is None:
+            return Labels(np.zeros(len(table) + 1, np.int64), np.zeros(0, np.int32), ())
+        if number in self._labels:
+            return self._labels[number]
+        labels = reader.read(table)
+        if self._tables is not None:
+            self._labels[number] = labels
+        return labels
+
+    def _read(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+        self.check_unchanged()
+        layout = self.describe()
+        try:
+            with naming(self.file, self.options):
+                check_distinct(layout.columns)
+                for table in module_of(layout).read(self.file, layout, self.options, self.span, columns):
+                    check_distinct(table.column_names)
+                    for key, value in self.file.partitions:
+                        if key not in table.column_names:
+                            table = table.add_column(0, key, pa.repeat(from_strings([value])[0], len(table)))
+                    yield table
+        except GluError:
+            self.check_unchanged()  # the better explanation, if it applies
+            raise
+        self.check_unchanged()
+
+    def conform(self, table: pa.Table) -> pa.Table:
+        """Match columns by name. JSON records may lack keys or have more; any other file has the same columns."""
+        reading = self.reading
+        assert reading is not None
+        own = [name for name in table.column_names if name != SOURCE_LINE]
+        if tuple(own) == reading.columns:
+            return table
+        spelling = {name_key(name): name for name in reading.columns}
+        table = table.rename_columns([spelling.get(name_key(name), name) for name in table.column_names])
+        present = set(table.column_names)
+        missing = [name for name in reading.columns if name not in present]
+        extra = [name for name in table.column_names if name_key(name) not in spelling]
+        if SOURCE_LINE not in present or self.describe().format == "fasttext":
+            unnamed = [
+                name for name in extra if name.startswith("(column ") and not lengths(as_strings(table[name])).any()
+            ]
+            extra = [name for name in extra if name not in unnamed]
+            if missing or set(extra) - {SOURCE_LINE}:
+                sides = (("it lacks", missing), ("it adds", [name for name in extra if name != SOURCE_LINE]))
+                change = "; ".join(f"{verb} {listing(names)}" for verb, names in sides if names)
+                raise GluError(f"{self.name} has other columns than {reading.first_file}: {change}.")
+        for name in missing:
+            table = table.append_column(name, pa.nulls(len(table)))
+        return table.select([*reading.columns, *extra])
+
+    def _rows_before(self) -> int:
+        """How many rows of the file precede this part. It reads them, so it is for error messages."""
+        start = self.describe().start
+        if self.span is None or self.span[0] <= start:
+            return 0
+        return sum(map(len, replace(self, span=(start, self.span[0]))._read(())))
+
+
+def _texts(table: pa.Table, columns: tuple[str, ...]) -> pa.LargeStringArray:
+    found = [as_strings(table[column]) for column in columns]
+    for column, texts in zip(columns, found, strict=True):
+        sizes = lengths(texts)
+        if len(sizes) and sizes.max() > MAX_TEXT_BYTES:
+            fault = f"column {column!r} holds a text of over {MAX_TEXT_BYTES >> 20} MB, which is the limit."
+            raise RowError(int(sizes.argmax()), fault)
+    return found[0] if len(found) == 1 else join(found[0], "\n", found[1])

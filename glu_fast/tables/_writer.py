@@ -1,0 +1,114 @@
+"""Writing tables: whole or not at all, never over an input, and never with a loss."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from glu_serving.errors import GluError
+
+from ..output import PathLike, check_output, whole_output
+from ._files import BLOCK_BYTES, EXTENSIONS, extension_of, format_of, listing
+from ._options import Layout
+from .formats import SOURCE_LINE, module_of
+
+
+def check_table_output(path: PathLike, *, inputs: Iterable[PathLike] = (), force: bool = False) -> None:
+    """Refuse, before long work, an output that could not be written."""
+    _output_layout(path, None)
+    check_output(path, inputs=inputs, force=force)
+
+
+def _output_layout(path: PathLike, like: Layout | None) -> Layout:
+    """The extension gives the format. Where that is the input's, so are the delimiter, quoting and encoding."""
+    if "://" in os.fspath(path):
+        raise GluError(f"{path}: output goes to a local file or folder.")
+    extension, kind = extension_of(path), format_of(path)
+    if not extension:
+        return Layout("parquet")
+    if kind is None or (extension.endswith(".gz") and kind in ("parquet", "xlsx")):
+        raise GluError(
+            f"{path}: end the name in {', '.join(EXTENSIONS)}, or in nothing for a folder of Parquet shards."
+        )
+    if like and (kind == like.format or like.extension.removesuffix(".gz") == extension.removesuffix(".gz")):
+        return replace(like, extension=extension)
+    header = like.header if like else True
+    return Layout("fasttext" if kind == "txt" else kind, extension, "\t" if kind == "tsv" else ",", header=header)
+
+
+class TableWriter:
+    """Writes tables with the same columns one after another. The output appears when the `with` block succeeds."""
+
+    def __init__(
+        self, path: PathLike, *, like: Layout | None = None, inputs: Iterable[PathLike] = (), force: bool = False
+    ) -> None:
+        self.path, self.layout = path, _output_layout(path, like)
+        self._inputs, self._force = list(inputs), force
+        self._keeps_lines = like is not None and module_of(like) is module_of(self.layout)
+        self._columns: list[str] | None = None
+        self._stack = ExitStack()
+
+    def __enter__(self) -> TableWriter:
+        self._writer = self._stack.enter_context(self._open())
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._stack.__exit__(*failure)
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        with whole_output(self.path, inputs=self._inputs, force=self._force) as draft:
+            writer = module_of(self.layout).Writer(draft, self.layout)
+            try:
+                yield writer
+                if self._columns is None:
+                    raise GluError(f"There is nothing to write to {self.path}.")
+            except BaseException:
+                with suppress(Exception):
+                    writer.close()
+                raise
+            with self._naming():
+                writer.close()
+            shards = {shard.name for shard in draft.iterdir()} if draft.is_dir() else None
+        if shards is not None:  # an earlier, longer run's shards would be read as part of this one
+            for shard in Path(self.path).glob("part-[0-9][0-9][0-9][0-9][0-9].parquet"):
+                if shard.name not in shards:
+                    shard.unlink()
+
+    @contextmanager
+    def _naming(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise
+        except (GluError, pa.ArrowException, OSError, UnicodeError) as error:
+            raise GluError(f"{self.path} cannot be written: {' '.join(str(error).split())}") from None
+
+    def write(self, table: pa.Table) -> None:
+        """Add rows."""
+        if SOURCE_LINE in table.column_names and not self._keeps_lines:
+            table = table.drop_columns([SOURCE_LINE])
+        with self._naming():
+            if self._columns is None:
+                self._columns = table.column_names
+            if table.column_names != self._columns and SOURCE_LINE not in table.column_names:
+                if changed := set(table.column_names) ^ set(self._columns):
+                    raise GluError(f"only some rows have {listing(sorted(changed))}. Write JSON Lines instead.")
+                table = table.select(self._columns)
+            step = 1 + len(table) * 2 * BLOCK_BYTES // (1 + table.nbytes)
+            for start in range(0, max(1, len(table)), step):
+                self._writer.write(table.slice(start, step))
+
+
+def write_table(
+    path: PathLike, table: pa.Table, *, like: Layout | None = None, inputs: Iterable[PathLike] = (), force: bool = False
+) -> None:
+    """Write a table in the format that its extension names; a path without one becomes a folder of Parquet shards."""
+    with TableWriter(path, like=like, inputs=inputs, force=force) as writer:
+        writer.write(table)

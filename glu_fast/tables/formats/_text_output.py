@@ -1,0 +1,40 @@
+"""The file behind every writer of text."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+from io import BufferedIOBase
+from pathlib import Path
+
+import pyarrow as pa
+
+from glu_serving.errors import GluError
+
+from .._arrow import content, from_strings
+from .._options import Layout
+
+
+class TextWriter:
+    """Writes UTF-8 strings end to end, in the layout's encoding and compression."""
+
+    def __init__(self, path: Path, layout: Layout) -> None:
+        self.layout = layout
+        packed = layout.extension.endswith(".gz")
+        self._stream: BufferedIOBase = (
+            gzip.GzipFile(path, "wb", compresslevel=3, mtime=0) if packed else path.open("wb")
+        )
+        self._encoder = None if layout.encoding == "utf-8" else codecs.getincrementalencoder(layout.encoding)()
+        if layout.bom:
+            self.put("\ufeff")
+
+    def put(self, strings: pa.LargeStringArray | str) -> None:
+        data = content(from_strings([strings]) if isinstance(strings, str) else strings).data
+        try:
+            self._stream.write(self._encoder.encode(str(data, "utf-8")) if self._encoder else data)
+        except UnicodeEncodeError as error:
+            lost = error.object[error.start]
+            raise GluError(f"{self.layout.encoding} has no {lost!r}. Write Parquet or JSON Lines instead.") from None
+
+    def close(self) -> None:
+        self._stream.close()

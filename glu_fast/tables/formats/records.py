@@ -1,0 +1,187 @@
+"""JSON Lines and JSON arrays of objects. Rows keep their source, so JSON output has the same keys and values."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import json as arrow_json
+
+from glu_serving.errors import GluError
+
+from .._arrow import as_strings, content, from_strings, is_string, join, scalar, to_json, whole
+from .._files import File, Span, line_at
+from .._options import MAX_JSON_ARRAY_BYTES, Layout, ReadOptions
+from . import SOURCE_LINE
+from ._lines import line_blocks, line_spans, split_lines
+from ._text_output import TextWriter
+
+_ARRAY_BATCH_ROWS = 50_000
+_BETWEEN = re.compile(r"\s*(?:(,)\s*|\]\s*\Z)")
+
+
+def describe(file: File, options: ReadOptions, layout: Layout) -> Layout:
+    """Programs save both forms under both extensions."""
+    is_array = file.head(options).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+    return replace(layout, format="json" if is_array else "jsonl")
+
+
+def spans(file: File, layout: Layout, part_bytes: int) -> list[tuple[Span, int]]:
+    return line_spans(file, layout, part_bytes) if layout.format == "jsonl" else []
+
+
+def read(
+    file: File, layout: Layout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
+) -> Iterator[pa.Table]:
+    if layout.format == "json":
+        rows = _array_rows(file, options)
+        for start in range(0, len(rows), _ARRAY_BATCH_ROWS):
+            lines = from_strings(rows[start : start + _ARRAY_BATCH_ROWS])
+            yield _parse(content(join(lines, "\n")).data, lines)
+        return
+    for offset, block in line_blocks(file, options, span):
+        if not len(lines := split_lines(block)):
+            continue
+        try:
+            yield _parse(block, lines)
+        except json.JSONDecodeError as error:
+            line = line_at(file, options, offset + max(0, bytes(block).find(error.doc.encode())))
+            raise GluError(f"line {line:,} is not one JSON object ({error.msg}): {error.doc[:60]!r}.") from None
+
+
+def _array_rows(file: File, options: ReadOptions) -> list[str]:
+    """The source of each object, on one line."""
+    with file.open_text(options) as stream:
+        data = (
+            b""
+            if file.size > MAX_JSON_ARRAY_BYTES
+            else stream.read_buffer(MAX_JSON_ARRAY_BYTES + 1 if file.gzip else 4 * file.size)
+        )
+    if not 0 < len(data) <= MAX_JSON_ARRAY_BYTES:
+        raise GluError(f"a JSON array is limited to {MAX_JSON_ARRAY_BYTES >> 20} MB. Save it as JSON Lines.")
+    text = str(data, "utf-8-sig")
+    decode, rows = json.JSONDecoder().raw_decode, []
+    if re.fullmatch(r"\s*\[\s*\]\s*", text):
+        return []
+    at = re.match(r"\s*\[\s*", text).end()  # type: ignore[union-attr]
+    try:
+        while at < len(text) or not rows:
+            row, end = decode(text, at)
+            between = _BETWEEN.match(text, end)
+            if not isinstance(row, dict):
+                raise json.JSONDecodeError("Expecting an object", text, at)
+            if not between or (between[1] and between.end() == len(text)):
+                raise json.JSONDecodeError("Expecting a comma and another object, or the closing ]", text, end)
+            source = text[at:end]
+            rows.append(re.sub(r"[\r\n]\s*", "", source) if "\n" in source or "\r" in source else source)
+            at = between.end()
+    except json.JSONDecodeError as error:
+        raise GluError(f"line {error.lineno:,} is not part of a JSON array of objects: {error.msg}.") from None
+    return rows
+
+
+def _parse(block: memoryview, lines: pa.LargeStringArray) -> pa.Table:
+    def parse(schema: pa.Schema | None) -> pa.Table:
+        return arrow_json.read_json(
+            pa.BufferReader(pa.py_buffer(block)),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+            arrow_json.ParseOptions(explicit_schema=schema),
+        )
+
+    try:
+        table = parse(None) if pc.all(pc.starts_with(lines, "{")).as_py() else None
+        if table is not None and (schema := pa.schema(_without_dates(pa.struct(table.schema)))) != table.schema:
+            table = parse(schema)
+    except pa.ArrowException:
+        table = None
+    if table is None or len(table) != len(lines):
+        table = _parse_mixed(lines.to_pylist())
+    return pa.Table.from_arrays([*table.columns, lines], schema=table.schema.append(pa.field(SOURCE_LINE, lines.type)))
+
+
+def _without_dates(kind: pa.DataType) -> pa.DataType:
+    """Arrow takes a string that looks like a date for a timestamp, which would be written back another way."""
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_dates(field.type)) for field in kind])
+    if pa.types.is_list(kind):
+        return pa.list_(_without_dates(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind
+
+
+def _parse_mixed(lines: list[str]) -> pa.Table:
+    """What Arrow refuses: a key whose values differ in type, or a broken line, which this names."""
+    rows = []
+    for line in lines:
+        try:
+            rows.append(json.loads(line))
+        except RecursionError:
+            raise json.JSONDecodeError("Nested too deeply", line, 0) from None
+        if not isinstance(rows[-1], dict):
+            raise json.JSONDecodeError("Expecting an object", line, 0)
+    fields, arrays = [], []
+    for key in dict.fromkeys(key for row in rows for key in row):
+        values = [row.get(key) for row in rows]
+        try:
+            arrays.append(pa.array(values))
+        except (pa.ArrowException, OverflowError, UnicodeError):
+            arrays.append(from_strings([v if v is None or isinstance(v, str) else to_json(v) for v in values]))
+        fields.append(key)
+    return pa.Table.from_arrays(arrays, names=fields)
+
+
+class Writer(TextWriter):
+    def __init__(self, path: Path, layout: Layout) -> None:
+        super().__init__(path, layout)
+        self._rows = 0
+
+    def write(self, table: pa.Table) -> None:
+        if not len(table):
+            return
+        if SOURCE_LINE in table.column_names:
+            rows = as_strings(table[SOURCE_LINE])
+        else:
+            pieces: list[Any] = []
+            for name, column in zip(table.column_names, table.columns, strict=True):
+                pieces += [f"{', ' if pieces else '{'}{to_json(name)}: ", _values(whole(column))]
+            rows = join(*pieces, "}")
+        if self.layout.format == "jsonl":
+            self.put(join(rows, "\n"))
+        else:
+            self.put(",\n" if self._rows else "[\n")
+            self.put(join(rows[:-1], ",\n"))
+            self.put(rows[-1:])
+        self._rows += len(rows)
+
+    def close(self) -> None:
+        if self.layout.format == "json":
+            self.put("\n]\n" if self._rows else "[]\n")
+        super().close()
+
+
+def _values(column: pa.Array) -> pa.LargeStringArray:
+    """Each cell as JSON."""
+    if is_string(column.type):
+        values = column.cast(pa.large_string())
+        data = content(values)
+        special = set(data[(data < 32) | (data == ord('"')) | (data == ord("\\"))].tobytes().decode())
+        for character in sorted(special, reverse=True):  # the backslash first
+            values = pc.replace_substring(values, character, json.dumps(character)[1:-1])
+        values = join('"', values, '"')
+    elif pa.types.is_integer(column.type) or pa.types.is_boolean(column.type) or pa.types.is_decimal(column.type):
+        values = column.cast(pa.large_string())
+    elif pa.types.is_temporal(column.type):
+        values = join('"', column.cast(pa.large_string()), '"')
+    else:
+        cells = column.to_pylist(maps_as_pydicts="lossy")
+        values = from_strings(
+            [to_json(cell) if cell == cell and cell not in (np.inf, -np.inf) else None for cell in cells]
+        )
+    return pc.coalesce(values, scalar("null"))
