@@ -41,6 +41,21 @@ def load_word(typing: Any, data: Any, at: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start loading `array[at]` into the cache. Any position is safe, as nothing is read."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address, number = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(3), number(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), build
+
+
+@intrinsic
 def nonzero_bytes(typing: Any, data: Any, at: Any) -> Any:
     """A uint64 whose bit i says that the byte `data[at + i]` is not zero."""
 

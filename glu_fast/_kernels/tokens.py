@@ -10,7 +10,7 @@ import numpy as np
 
 from .characters import CASED, FINAL_SIGMA, IGNORABLE, SIGMA, TABLE_SIZE, TAGS
 from .hashing import mix
-from .intrinsics import fold_ascii, load_word, nonzero_bytes, trailing_zeros
+from .intrinsics import fold_ascii, load_word, nonzero_bytes, prefetch, trailing_zeros
 from .jit import kernel
 
 u64 = np.uint64  # unsigned positions spare the test for negative indices
@@ -143,6 +143,9 @@ def count_terms(
     text, edges, found = scratch
     slots, keys, frequency, seen = table
     for row in range(len(starts)):
+        ahead = starts[min(row + 2, len(starts) - 1)]
+        for line in range(5):
+            prefetch(data, ahead + 64 * line)
         n_found = _term_keys(text, _fold(data, starts[row], ends[row], characters, text), edges, found)
         if size + n_found > len(keys):
             return row, size, n_found
@@ -155,13 +158,14 @@ def count_terms(
                 size += 1
                 slots[slot] = size
             term = u64(slots[slot] - 1)
-            new = np.int64(seen[term] <= first)
-            indices[u64(end)] = term
-            counts[u64(end)] = 0
-            end += new
-            seen[term] += new * (end - seen[term])
-            frequency[term] += new
-            counts[u64(seen[term] - 1)] += np.float32(1)
+            if seen[term] > first:
+                counts[u64(seen[term] - 1)] += np.float32(1)
+            else:
+                indices[u64(end)] = term
+                counts[u64(end)] = 1
+                end += 1
+                seen[term] = end
+                frequency[term] += 1
         indptr[row + 1] = end
     return len(starts), size, 0
 
