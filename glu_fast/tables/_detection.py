@@ -1,4 +1,4 @@
-"""Finding the text and label columns that the user left out: the only sensible reading, or an error with the choices."""
+"""Finding the columns that the user left out: the only sensible reading, or an error with the choices."""
 
 from __future__ import annotations
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arrow import from_numpy, lengths
+from .._arrow import from_numpy, lengths, to_numpy
 from .._files import File, Span, blocks, byte_spans, last_line_end
 from .._options import Layout, ReadOptions
 
@@ -33,6 +33,6 @@ def split_lines(block: memoryview) -> pa.LargeStringArray:
         lines.validate(full=True)
     except pa.ArrowInvalid:
         raise UnicodeError from None
-    lines = pc.ascii_trim(lines, " \t\r\n\x1a")
-    filled = lengths(lines) > 0
+    lines = pc.ascii_rtrim(lines, "\r\n\x1a")
+    filled = (lengths(lines) > 0) & ~to_numpy(pc.utf8_is_space(lines))
     return lines.slice(0, len(lines) - 1) if filled[:-1].all() and not filled[-1] else lines.filter(from_numpy(filled))

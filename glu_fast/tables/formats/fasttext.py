@@ -33,7 +33,7 @@ def read(
 ) -> Iterator[pa.Table]:
     for _, block in line_blocks(file, options, span):
         lines = split_lines(block)
-        yield pa.Table.from_arrays([*_parse(lines), lines], names=["labels", "text", SOURCE_LINE])
+        yield pa.Table.from_arrays([*_parse(pc.ascii_trim(lines, " \t")), lines], names=["labels", "text", SOURCE_LINE])
 
 
 def _parse(lines: pa.LargeStringArray) -> tuple[pa.Array, pa.Array]:

@@ -1,0 +1,102 @@
+"""How imbalanced a multilabel data set is, in the measures of Charte et al. (2015, 2019)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .labels import Labels
+
+
+@dataclass(frozen=True)
+class Level:
+    """The rows that have the same number of labels."""
+
+    level: int
+    rows: int
+    label_sets: int
+    ratio: float  # rows a label set
+    smallest: int  # the rows of its smallest label set
+    largest: int
+
+
+@dataclass(frozen=True, eq=False)
+class Imbalance:
+    """The distinct label sets of a data set and how many rows each has, from which every measure follows."""
+
+    sets: Labels
+    sizes: np.ndarray
+
+    @classmethod
+    def of(cls, labels: Labels) -> Imbalance:
+        sets, set_of_row = labels.label_sets()
+        return cls(sets, np.bincount(set_of_row, minlength=len(sets)))
+
+    @property
+    def rows(self) -> int:
+        return int(self.sizes.sum())
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many rows each label has."""
+        return np.bincount(self.sets.indices, self.sizes[self.sets.rows], len(self.sets.names)).astype(np.int64)
+
+    @property
+    def irlbl(self) -> np.ndarray:
+        """The commonest label's rows over each label's; NaN for a label without rows."""
+        counts = self.counts
+        return counts.max(initial=0) / np.where(counts > 0, counts, np.nan)
+
+    @property
+    def levels(self) -> list[Level]:
+        found, levels = [], self.sets.levels
+        for level in np.unique(levels).tolist():
+            sizes = self.sizes[levels == level]
+            found.append(
+                Level(level, int(sizes.sum()), len(sizes), float(sizes.mean()), int(sizes.min()), int(sizes.max()))
+            )
+        return found
+
+    def largest_sets(self, count: int) -> list[tuple[tuple[str, ...], int]]:
+        """The names and rows of the commonest label sets."""
+        return [(self.sets.names_of(at), int(self.sizes[at])) for at in np.argsort(-self.sizes, kind="stable")[:count]]
+
+    def measures(self) -> dict[str, Any]:
+        """The summary figures. Labels without rows have no ratio, so MeanIR and CVIR leave them out."""
+        irlbl, levels = self.irlbl, self.sets.levels
+        ratios = irlbl[~np.isnan(irlbl)]
+        cardinality = float(levels @ self.sizes / max(1, self.rows))
+        entries, labelled = irlbl[self.sets.indices], levels > 1
+        arithmetic = np.bincount(self.sets.rows, entries, len(levels))[labelled] / levels[labelled]
+        geometric = np.exp(np.bincount(self.sets.rows, np.log(entries), len(levels))[labelled] / levels[labelled])
+        return {
+            "rows": self.rows,
+            "labels": len(self.sets.names),
+            "label_sets": len(self.sets),
+            "single_row_label_sets": int((self.sizes == 1).sum()),
+            "unlabelled_rows": int(self.sizes[levels == 0].sum()),
+            "cardinality": cardinality,
+            "density": cardinality / max(1, len(self.sets.names)),
+            "mean_ir": float(ratios.mean()) if len(ratios) else None,
+            "max_ir": float(ratios.max()) if len(ratios) else None,
+            "cvir": float(ratios.std(ddof=1) / ratios.mean()) if len(ratios) > 1 else None,
+            "scumble": float(np.maximum(1 - geometric / arithmetic, 0) @ self.sizes[labelled] / max(1, self.rows)),
+        }
+
+
+# The name and meaning of each measure, for people.
+MEASURES = {
+    "rows": ("Rows", ""),
+    "labels": ("Labels", ""),
+    "label_sets": ("Label sets", "distinct combinations of labels"),
+    "single_row_label_sets": ("Label sets of one row", ""),
+    "unlabelled_rows": ("Rows with no label", ""),
+    "cardinality": ("Cardinality", "labels a row"),
+    "density": ("Density", "cardinality over the number of labels"),
+    "mean_ir": ("MeanIR", "mean IRLbl; 1 is balanced"),
+    "max_ir": ("MaxIR", "the commonest label's rows over the rarest's"),
+    "cvir": ("CVIR", "how much IRLbl varies between labels"),
+    "scumble": ("SCUMBLE", "0 to 1; how much rare labels share rows with common ones"),
+}
