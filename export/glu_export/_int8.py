@@ -47,7 +47,7 @@ class _Rewriter:
         self.replaced: set[str] = set()
         self._tensors = {tensor.name: tensor for tensor in graph.initializer}
         self._from_gelu = {node.output[0] for node in graph.node if node.op_type == "Gelu"}
-        self._activations: dict[str, tuple[str, str, int]] = {}
+        self._activations: dict[str, tuple[str, str, np.float32, np.uint8]] = {}
 
     def matrix(self, name: str) -> onnx.TensorProto | None:
         tensor = self._tensors.get(name)
@@ -64,11 +64,10 @@ class _Rewriter:
         source = node.input[0]
         if source not in self._activations:  # the query, key and value layers share theirs
             self._activations[source] = self._activation(source)
-        tokens, token_scales, zero = self._activations[source]
-        product = self._add(
-            "MatMulIntegerToFloat", tokens, steps, np.float32(1), scales[0], np.uint8(zero), domain=_CONTRIB
+        tokens, peaks, step, zero = self._activations[source]
+        self._add(
+            "Mul", self._add("MatMulIntegerToFloat", tokens, steps, step, scales[0], zero, domain=_CONTRIB), peaks
         )
-        self._add("Mul", product, token_scales)
         if len(node.input) > 2:
             self._add("Add", self.nodes[-1].output[0], node.input[2])
         self.nodes[-1].output[0] = node.output[0]
@@ -79,16 +78,17 @@ class _Rewriter:
         self._add("Mul", rows, self._add("Gather", scales, node.input[1]))
         self.nodes[-1].output[0] = node.output[0]
 
-    def _activation(self, source: str) -> tuple[str, str, int]:
-        """`source` as uint8, each row's scale, and the zero point."""
+    def _activation(self, source: str) -> tuple[str, str, np.float32, np.uint8]:
+        """`source` as uint8, each row's peak, the size of a step as a share of the peak, and the zero point."""
+        zero = _GELU_ZERO if source in self._from_gelu else 128
+        step, last_axis = np.float32(1 / (255 - zero)), np.array([-1])
         if source in self._from_gelu:
-            sizes, zero, least = source, _GELU_ZERO, -_GELU_LOWEST / _GELU_ZERO
-        else:
-            sizes, zero, least = self._add("Abs", source), 128, 1e-12
-        scales = self._add("Mul", self._add("ReduceMax", sizes, np.array([-1])), np.float32(1 / (255 - zero)))
-        scales = self._add("Max", scales, np.float32(least))
-        steps = self._add("QuantizeLinear", self._add("Div", source, scales), np.float32(1), np.uint8(zero))
-        return steps, scales, zero
+            least = np.float32(-_GELU_LOWEST / (zero * step))  # so that the steps below zero reach GELU's lowest
+            peaks = self._add("Max", self._add("ReduceMax", source, last_axis), least)
+        else:  # a row of zeros rounds to nonsense, which its peak of 0 cancels
+            peaks = self._add("ReduceMax", self._add("Abs", source), last_axis)
+        shares = self._add("Mul", source, self._add("Reciprocal", peaks))  # Div is several times slower
+        return self._add("QuantizeLinear", shares, step, np.uint8(zero)), peaks, step, np.uint8(zero)
 
     def _take(self, name: str) -> np.ndarray:
         self.replaced.add(name)

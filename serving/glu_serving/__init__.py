@@ -7,9 +7,11 @@ from .lazy import lazy_exports
 if TYPE_CHECKING:
     from .classifier import Classifier as Classifier
     from .errors import GluError as GluError
+    from .limits import Limits as Limits
     from .server import create_app as create_app
     from .server import serve as serve
 
 __getattr__, __all__ = lazy_exports(
-    __name__, {".errors": ["GluError"], ".classifier": ["Classifier"], ".server": ["create_app", "serve"]}
+    __name__,
+    {".errors": ["GluError"], ".classifier": ["Classifier"], ".limits": ["Limits"], ".server": ["create_app", "serve"]},
 )

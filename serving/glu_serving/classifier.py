@@ -11,7 +11,7 @@ from typing import Any, overload
 import numpy as np
 
 from .bundle import Bundle
-from .decisions import decide, probabilities
+from .decisions import probabilities, ranked
 from .errors import GluError, require
 from .manifest import Manifest
 
@@ -85,11 +85,9 @@ class Classifier:
         """Yield what `predict` gives for each text, in order, reading a few thousand ahead."""
         limits = self.thresholds if thresholds is None else _with_thresholds(self.manifest, thresholds).thresholds
         for scores in self._scores(texts):
-            rows, columns = np.nonzero(decide(scores, limits, self.manifest.task))
-            chosen = scores[rows, columns]
-            order = np.argsort(-chosen, kind="stable")
+            rows, columns = ranked(scores, limits, self.manifest.task)
             predictions: list[Prediction] = [{} for _ in range(len(scores))]
-            for row, column, score in zip(*(values[order].tolist() for values in (rows, columns, chosen)), strict=True):
+            for row, column, score in zip(rows.tolist(), columns.tolist(), scores[rows, columns].tolist(), strict=True):
                 predictions[row][self.labels[column]] = score
             yield from predictions
 
@@ -159,15 +157,3 @@ def _with_thresholds(manifest: Manifest, thresholds: Any) -> Manifest:
     if not isinstance(thresholds, Iterable) or not all(isinstance(value, Real) for value in thresholds):
         raise GluError("Thresholds must be numbers between 0 and 1.")
     return replace(manifest, thresholds=tuple(thresholds))
-
-
-def parse_thresholds(settings: Sequence[str], labels: Sequence[str]) -> dict[str, float] | None:
-    """Read `--threshold` values: "0.4" is for all labels and "joy=0.7" for one, which wins."""
-    thresholds: dict[str, float] = {}
-    for setting in sorted(settings, key=lambda setting: "=" in setting):
-        name, named, value = setting.rpartition("=")
-        try:
-            thresholds |= dict.fromkeys([name] if named else labels, float(value))
-        except ValueError:
-            raise GluError(f"A threshold is a number such as 0.4, or LABEL=0.4; got {setting!r}.") from None
-    return thresholds or None

@@ -23,3 +23,11 @@ def decide(scores: np.ndarray, thresholds: Sequence[float] | np.ndarray, task: T
     if task == "multilabel":
         return scores >= np.asarray(thresholds, np.float64)
     return scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+
+
+def ranked(
+    scores: np.ndarray, thresholds: Sequence[float] | np.ndarray, task: Task = "multilabel"
+) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the column of each label that `decide` gives: row by row, and within a row best first."""
+    rows, columns = decide(scores, thresholds, task).nonzero()
+    return rows, columns[np.lexsort((-scores[rows, columns], rows))]
