@@ -6,6 +6,9 @@ __getattr__, __all__ = lazy_exports(
     __name__,
     {
         "glu_serving.cleaning": ["Recipe"],
+        ".augmentation": ["augment"],
+        ".cleaning": ["clean", "clean_texts"],
+        ".ingestion": ["ingest"],
         ".recipes": ["PRESETS", "load_recipe"],
     },
 )

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from glu_serving.cleaning import STEPS, Recipe
 from glu_serving.errors import GluError, require
 
+from ..output import PathLike
 from .word_lists import indonesian_stopwords, read_slang
 
 PRESETS = {
@@ -15,7 +14,7 @@ PRESETS = {
 }
 
 
-def load_recipe(preset_or_steps: str, slang: str | Path | None = None) -> Recipe:
+def load_recipe(preset_or_steps: str, slang: PathLike | None = None) -> Recipe:
     """The recipe for comma-separated presets and steps, such as "bert-vs-lstm,stem".
 
     `slang` is a table of informal words and their replacements; naming one adds the `slang` step.

@@ -1,7 +1,4 @@
-"""Text cleaning, the same in training and in serving.
-
-No step looks past white space, so each distinct token is cleaned once and remembered.
-"""
+"""Text cleaning, the same in training and in serving. Each distinct word is looked up or stemmed once."""
 
 from __future__ import annotations
 
@@ -9,17 +6,20 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 from .errors import GluError
 
 STEPS = ("urls", "slang", "lowercase", "symbols", "punctuation", "digits", "stopwords", "stem", "whitespace")
-WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")  # "anak-anak" and "don't" are one word each
+_LETTERS = r"[^\W_]+(?:[\u0300-\u036f][^\W_]*)*"  # with their accents, composed or not
+WORD = re.compile(rf"{_LETTERS}(?:['’-]{_LETTERS})*")  # "anak-anak" and "don't" are one word each
 
 _TOKEN = re.compile(r"\S+")
 _URL = re.compile(r"(?:https?://|\bwww\.)\S+", re.IGNORECASE)
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _CATEGORIES = {"symbols": "SC", "punctuation": "P", "digits": "N"}
-_MEMORY = 500_000  # tokens remembered; with the length below, a server's memory stays bounded
+_MEMORY = 500_000  # words remembered; with the length below, a server's memory stays bounded
 _LONGEST_REMEMBERED = 48
 
 
@@ -42,35 +42,54 @@ class Recipe:
         if unknown := sorted(chosen - set(STEPS)):
             raise GluError(f"Unknown cleaning step {unknown[0]!r}. The steps are {', '.join(STEPS)}.")
         self.steps = tuple(step for step in STEPS if step in chosen)
-        self.slang = {" ".join(word.lower().split()): formal for word, formal in (slang or {}).items()}
+        self.slang = {" ".join(word.lower().split()): " ".join(new.split()) for word, new in (slang or {}).items()}
         self.stopwords = frozenset(stopwords)
         self.roots = frozenset(roots)
         phrases = [word for word in self.slang if " " in word and "slang" in chosen]
         self._phrases = _phrase_pattern(phrases) if phrases else None
-        self._pipeline = self._build_pipeline()
-        self._cleaned = _Memo(self.clean_token)
+        self._stem: Callable[[str], str] = str
+        if "stem" in chosen:
+            from ._stemming import Stemmer
+
+            self._stem = _Memo(Stemmer(self.roots)).__getitem__
+        self._formal_pieces = _Memo(partial(_TOKEN.sub, self._formal_token))
+        self._reduced_pieces = _Memo(partial(_each_word, self._reduce_word))
+        self._bare_words = chosen >= {"lowercase", "symbols", "punctuation", "whitespace"}
+        removed = "".join(_CATEGORIES.get(step, "") for step in chosen)
+        self._characters = _Memo(partial(_translate, removed, "whitespace" in chosen))
+        self._ascii = bytes(self._characters[code] for code in range(128)) + bytes(range(128, 256))
 
     def __call__(self, texts: Iterable[str]) -> list[str]:
         """The cleaned texts, in order."""
         if isinstance(texts, str):
             raise GluError("A recipe cleans a list of texts; put a single text in a list.")
-        if self._phrases:
-            texts = map(partial(self._phrases.sub, self._formal_phrase), texts)
-        cleaned = self._cleaned.__getitem__
-        if "whitespace" in self.steps:
-            return [" ".join(filter(None, map(cleaned, text.split()))) for text in texts]
-        return [_TOKEN.sub(lambda token: cleaned(token[0]), text) for text in texts]
+        cleaned = map(self.apply, texts)
+        return [" ".join(text.split()) for text in cleaned] if "whitespace" in self.steps else list(cleaned)
 
     @property
     def by_token(self) -> bool:
-        """Whether a cleaned text is just its non-empty `clean_token` results, joined by spaces."""
+        """Whether a cleaned text is the words that `apply` leaves of each of its tokens, joined by spaces."""
         return "whitespace" in self.steps and self._phrases is None
 
-    def clean_token(self, token: str) -> str:
-        """Clean a run of characters without white space. The result may be empty, or several words."""
-        for step in self._pipeline:
-            token = step(token)
-        return token
+    def apply(self, text: str) -> str:
+        """Every step, except that spaces and line feeds are not yet squeezed."""
+        steps = self.steps
+        if "urls" in steps and ("://" in text or "www." in text.lower()):
+            text = _URL.sub(" ", text)
+        if self._phrases:
+            text = self._phrases.sub(self._formal_phrase, text)
+        if "slang" in steps:
+            text = " ".join(map(self._formal_pieces.__getitem__, text.split(" ")))
+        if "lowercase" in steps:
+            text = text.lower()
+        text = text.encode(errors="surrogatepass").translate(self._ascii).decode(errors="surrogatepass")
+        if not text.isascii():
+            text = _NOT_ASCII.sub(lambda run: run[0].translate(self._characters), text)
+        if self._bare_words and "stopwords" in steps and "stem" not in steps:
+            text = " ".join(filterfalse(self.stopwords.__contains__, text.replace("\n", " \n ").split(" ")))
+        elif "stopwords" in steps or "stem" in steps:
+            text = " ".join(map(self._reduced_pieces.__getitem__, text.split(" ")))
+        return text
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that decides the result, as JSON values."""
@@ -92,32 +111,13 @@ class Recipe:
     def __repr__(self) -> str:
         return f"Recipe({list(self.steps)})"
 
-    def _build_pipeline(self) -> list[Callable[[str], str]]:
-        steps = self.steps
-        pipeline: list[Callable[[str], str]] = []
-        if "urls" in steps:
-            pipeline.append(lambda token: _URL.sub(" ", token) if "." in token or "/" in token else token)
-        if "slang" in steps:
-            pipeline.append(self._formal_token)
-        if "lowercase" in steps:
-            pipeline.append(str.lower)
-        if removed := "".join(_CATEGORIES.get(step, "") for step in steps):
-            table = _Memo(partial(_translate, removed))
-            pipeline.append(lambda token: token if token.isalpha() else token.translate(table))
-        if "stopwords" in steps:
-            pipeline.append(partial(_each_word, lambda word: "" if word.lower() in self.stopwords else word))
-        if "stem" in steps:
-            from ._stemming import Stemmer
+    def _reduce_word(self, word: str) -> str:
+        return "" if "stopwords" in self.steps and word.lower() in self.stopwords else self._stem(word)
 
-            pipeline.append(partial(_each_word, _Memo(Stemmer(self.roots)).__getitem__))
-        if "whitespace" in steps:
-            pipeline.append(lambda token: " ".join(token.split()))
-        return pipeline
-
-    def _formal_token(self, token: str) -> str:
+    def _formal_token(self, token: re.Match[str]) -> str:
         """An entry such as "s/d" matches a whole token; the others match words, whatever surrounds them."""
-        formal = self.slang.get(token.lower())
-        return _each_word(self._formal_word, token) if formal is None else formal
+        formal = self.slang.get(token[0].lower())
+        return _each_word(self._formal_word, token[0]) if formal is None else formal
 
     def _formal_word(self, word: str) -> str:
         if "-" in word and word.lower() not in self.slang:
@@ -152,10 +152,12 @@ def _phrase_pattern(phrases: list[str]) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w)(?:{'|'.join(choices)})(?!\w)", re.IGNORECASE)
 
 
-def _translate(removed: str, code: int) -> str | int:
+def _translate(removed: str, tidy: bool, code: int) -> int | None:
     """A removed character leaves a space, so that "enak,murah" stays two words; an invisible one leaves nothing."""
+    if chr(code).isspace():
+        return ord(" ") if tidy and code != ord("\n") else code
     category = unicodedata.category(chr(code))
     invisible = (category == "Cf" and code != 0x200B) or category == "Me" or 0xFE00 <= code <= 0xFE0F
     if invisible and "S" in removed:
-        return ""
-    return " " if category[0] in removed else code
+        return None
+    return ord(" ") if category[0] in removed else code

@@ -1,0 +1,93 @@
+"""Cleaning many texts, and the text columns of a table."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glu_serving.cleaning import Recipe
+from glu_serving.errors import GluError
+
+from .._threads import thread_map
+from ..output import PathLike
+from ..progress import track
+from ..tables import ReadOptions, check_table_output, read_dataset, write_table
+from ..tables._arrow import from_strings, lengths
+from ..texts import as_texts, buffers
+from ._columns import editable
+from .recipes import load_recipe
+
+_CHUNK_BYTES = 8 << 20
+_WORTH_NUMBA = 12 << 20  # bytes of text that take as long to clean without the kernels as these take to load
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    """The table that was written, its new columns, the steps, and how many texts changed and how many were left empty."""
+
+    table: pa.Table
+    columns: list[str]
+    steps: tuple[str, ...]
+    changed: int
+    emptied: int
+
+
+def clean(
+    paths: Any,
+    output: PathLike,
+    recipe: str,
+    options: ReadOptions | None = None,
+    *,
+    slang: PathLike | None = None,
+    force: bool = False,
+) -> Cleaning:
+    """Write the table with a column `NAME_clean` for its text column `NAME`, or for both of a pair.
+
+    `recipe` and `slang` are those of `load_recipe`.
+    """
+    steps = load_recipe(recipe, slang)
+    data = read_dataset(paths, options, need_labels=False)
+    inputs = [*data.files, *filter(None, [slang])]
+    check_table_output(output, inputs=inputs, force=force)
+    table, columns, changed, emptied = editable(data.table), [], 0, 0
+    for name, texts in ((data.options.text, data.texts), (data.options.text_pair, data.pair_texts)):
+        if texts is None:
+            continue
+        columns.append(f"{name}_clean")
+        if columns[-1] in table.column_names:
+            raise GluError(f"The data already has a column {columns[-1]}. Clean the original file instead.")
+        cleaned = clean_texts(texts, steps)
+        table = table.append_column(columns[-1], cleaned)
+        changed += pc.not_equal(texts, cleaned).true_count
+        emptied += int(np.count_nonzero((lengths(cleaned) == 0) & (lengths(texts) > 0)))
+    write_table(output, table, like=data.layout, inputs=inputs, force=force)
+    return Cleaning(table, columns, steps.steps, changed, emptied)
+
+
+def clean_texts(texts: Any, recipe: Recipe, *, n_jobs: int | None = -1) -> pa.LargeStringArray:
+    """What `recipe(texts)` gives, several times faster, for a list, a pandas or Polars series or an Arrow array."""
+    texts = as_texts(texts)
+    offsets = buffers(texts)[1]
+    size = offsets[-1] - offsets[0]
+    if not (size and recipe.by_token and (size > _WORTH_NUMBA or "numba" in sys.modules)):
+        return from_strings(recipe(texts.to_pylist()))
+    cuts = np.unique(np.r_[0, np.searchsorted(offsets, np.arange(offsets[0], offsets[-1], _CHUNK_BYTES)), len(texts)])
+    chunks = [texts[start:end] for start, end in zip(cuts[:-1], cuts[1:], strict=True)]
+    cleaned = thread_map(partial(_clean_by_token, recipe), chunks, n_jobs if chunks[1:] else 1)
+    return pa.concat_arrays(list(track(cleaned, "Cleaning", len(chunks))))
+
+
+def _clean_by_token(recipe: Recipe, texts: pa.LargeStringArray) -> pa.LargeStringArray:
+    from .._kernels.rewriting import distinct_tokens, join_tokens, token_edges
+
+    text, edges, firsts = token_edges(*buffers(texts))
+    ids, lines = distinct_tokens(text, edges)
+    cleaned = recipe.apply(str(lines.data, "utf-8")).encode()
+    data, offsets = join_tokens(np.frombuffer(cleaned, np.uint8), ids, firsts)
+    return pa.Array.from_buffers(pa.large_string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
