@@ -9,6 +9,9 @@ __getattr__, __all__ = lazy_exports(
         ".labels": ["Labels"],
         ".samplers._glu": ["GroupLevelUnderSampler"],
         ".samplers._nearmiss": ["NearMiss"],
+        ".samplers.methods": ["Resampling"],
+        ".resampling.files": ["resample_files"],
+        ".tables": ["ReadOptions", "read_dataset"],
         ".splitting": ["stratified_split"],
     },
 )

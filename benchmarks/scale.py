@@ -1,0 +1,132 @@
+"""Time and peak memory of `glu-fast resample` up to a hundred times the paper's size, and on a Dask cluster.
+
+The first run writes 2.5 GB of Parquet shards to benchmarks/cache. The plot goes to docs/images/scale.png.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from glu_fast import ReadOptions, resample_files
+
+from .common import CACHE, GLU_FAST, process, seconds, show
+from .corpus import LABELS, PAPER_ROWS, paper_corpus, reviews
+
+PAPER_LABELS = f"{LABELS[0]}..{LABELS[-1]}"
+
+
+def short_shard(number):
+    """The paper's labels, and two harder label columns: 100,000 label sets, and one set with 90% of the rows."""
+    rng = np.random.default_rng([number, 1])
+    sets = (100_000 * rng.random(PAPER_ROWS) ** 2).astype(int)
+    tags = pc.binary_join_element_wise(
+        *(pa.array(ids).cast(pa.string()) for ids in (sets % 400, 400 + sets // 400)), ","
+    )
+    skewed = np.where(rng.random(PAPER_ROWS) < 0.9, "common", rng.choice(list("abcdefghij"), PAPER_ROWS))
+    return paper_corpus(number).append_column("tags", tags).append_column("skewed", pa.array(skewed))
+
+
+def new_words_shard(number):
+    """Every text ends in a word that no other has."""
+    table = paper_corpus(number)
+    words = pa.array(np.arange(PAPER_ROWS) + number * PAPER_ROWS).cast(pa.large_string())
+    return table.set_column(0, "text", pc.binary_join_element_wise(table["text"], words, pa.scalar(" n", words.type)))
+
+
+def long_shard(number):
+    table = paper_corpus(number)[: PAPER_ROWS // 10]
+    return table.set_column(0, "text", reviews(len(table), np.random.default_rng(number), words=400))
+
+
+def shards(make, count):
+    paths = [CACHE / make.__name__ / f"{number:03}.parquet" for number in range(count)]
+    for number, path in enumerate(paths):
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pq.write_table(make(number), path.with_suffix(".partial"), use_dictionary=[*LABELS, "skewed"])
+            path.with_suffix(".partial").rename(path)
+    return paths
+
+
+def resample(paths, *flags, labels=PAPER_LABELS):
+    with tempfile.TemporaryDirectory() as folder:
+        return process(
+            [*GLU_FAST, "resample", *paths, "--text", "text", "--labels", labels, "-o", f"{folder}/out", *flags]
+        )
+
+
+def run_recipe(n_rows):
+    with tempfile.TemporaryDirectory() as folder:
+        pyarrow.csv.write_csv(pa.concat_tables(map(paper_corpus, range(2)))[:n_rows], f"{folder}/in.csv")
+        return process([sys.executable, "-m", "benchmarks.recipe", f"{folder}/in.csv", f"{folder}/out.csv"])
+
+
+def on_cluster(paths, n_workers):
+    from distributed import Client, LocalCluster
+
+    settings = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1", "memory_limit": "8GB"}
+    options = ReadOptions(text="text", labels=PAPER_LABELS)
+    one_thread = {"OMP_NUM_THREADS": "1", "MALLOC_TRIM_THRESHOLD_": "65536"}  # Arrow's pool follows the first
+    with (
+        LocalCluster(n_workers=n_workers, env=one_thread, **settings) as cluster,
+        Client(cluster) as client,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        resample_files(paths[:4], f"{folder}/warm", options, scheduler=client)
+        return seconds(lambda: resample_files(paths, f"{folder}/out", options, scheduler=client, force=True), 2, 60)
+
+
+def plot(series, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    for column, (axes, title) in enumerate(zip(figure.subplots(1, 2), ("Seconds", "Peak memory, MiB"), strict=True), 1):
+        for name, points in series.items():
+            axes.loglog([point[0] for point in points], [point[column] for point in points], "o-", label=name)
+        axes.set(title=title, xlabel="Rows")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:,.0f}")
+            axis.set_minor_formatter("")
+        axes.grid(alpha=0.25, which="both")
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+    path.parent.mkdir(exist_ok=True)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    short = shards(short_shard, 100)
+    resample(short[:1])  # compiles the kernels
+    series = {
+        "the paper's recipe": [(n, *run_recipe(n)) for n in (PAPER_ROWS // 4, PAPER_ROWS, 2 * PAPER_ROWS)],
+        "glu-fast, the paper's rule": [(n * PAPER_ROWS, *resample(short[:n])) for n in (1, 3, 10, 30, 100)],
+        "glu-fast, --keep 0.1": [(n * PAPER_ROWS, *resample(short[:n], "--keep", 0.1)) for n in (1, 10, 100)],
+    }
+    rows = [[name, *point] for name, points in series.items() for point in points]
+    show("Whole process, Parquet to Parquet (the recipe: CSV)", ["run", "rows", "s", "peak MiB"], rows)
+    plot(series, Path(__file__).resolve().parents[1] / "docs/images/scale.png")
+
+    rows = []
+    for name, paths, labels in (
+        ("a new word in every row", shards(new_words_shard, 40), PAPER_LABELS),
+        ("100,000 label sets", short[:40], "tags"),
+        ("one label set has 90% of the rows", short[:40], "skewed"),
+        ("texts of 400 words", shards(long_shard, 20), PAPER_LABELS),
+    ):
+        small, large = (resample(some, labels=labels) for some in (paths[: len(paths) // 4], paths))
+        n_rows = sum(pq.read_metadata(path).num_rows for path in paths)
+        rows.append([name, n_rows, small[0], large[0], large[0] / small[0], large[1]])
+    show("Growth on harder data", ["data", "rows", "a quarter, s", "all, s", "ratio", "peak MiB"], rows)
+
+    one, two = (on_cluster(short[:30], n_workers) for n_workers in (1, 2))
+    show("Dask, single-thread workers", ["rows", "one, s", "two, s", "ratio"], [[30 * PAPER_ROWS, one, two, one / two]])
+
+
+if __name__ == "__main__":
+    main()
