@@ -16,6 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .intrinsics import trailing_zeros
 from .jit import kernel
 from .neighbours_index import STRIP
 
@@ -113,16 +114,15 @@ def _shortlist(
     worst_gain, worst_shift = gain * (1 - side * relative), -best_shift
     count = 0
     for start in range(0, size, STRIP):
-        strip = range(np.uint64(start), np.uint64(start + STRIP if start + STRIP < size else size))
         worst = sure[0, 0]
-        hopeful = False
-        for place in strip:  # vectorised; most strips end here
-            hopeful |= (
-                side * (square + squares[place]) + lengths[place] * (best_gain * cosines[place] + best_shift) < worst
-            )
-        if not hopeful:
-            continue
-        for place in strip:
+        hopeful = np.uint64(0)
+        for bit in range(np.uint64(STRIP if start + STRIP < size else size - start)):  # vectorised
+            place = np.uint64(start) + bit
+            hope = side * (square + squares[place]) + lengths[place] * (best_gain * cosines[place] + best_shift)
+            hopeful |= np.uint64(hope < worst) << bit
+        while hopeful:
+            place = np.uint64(start + trailing_zeros(hopeful))
+            hopeful &= hopeful - np.uint64(1)
             base = side * (square + squares[place])
             hope = base + lengths[place] * (best_gain * cosines[place] + best_shift)
             if hope < sure[0, 0]:

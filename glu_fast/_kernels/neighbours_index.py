@@ -8,6 +8,7 @@ from .intrinsics import count_bits
 from .jit import kernel
 
 STRIP = 64  # reference rows whose dot products are summed side by side, in vector registers
+_EVERY_ROW = np.uint64(2**STRIP - 1)
 
 
 @kernel
@@ -56,6 +57,8 @@ def find_overlapping(
         touched = np.uint64(0)
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint64(1)])):
             touched |= holders[np.uint32(indices[at])]
+            if touched == _EVERY_ROW:
+                break
         found[count] = place
         count += count_bits(touched) > most
     return count

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from ..labels import Labels
 from ..resampling.executors import LocalExecutor
 from ..resampling.passes import select_rows
-from ..resampling.report import Report
 from ..resampling.sources import held_parts
 from ._base import Sampler
 from .methods import Resampling
@@ -60,8 +57,6 @@ class GroupLevelUnderSampler(Sampler):
     (['dog barks', 'dog howls', 'dog eats meat'], [['sound'], ['sound'], ['eat']])
     """
 
-    report_: Report
-
     def __init__(
         self,
         *,
@@ -82,9 +77,7 @@ class GroupLevelUnderSampler(Sampler):
         self.n_jobs = n_jobs
 
     def _select(self, X: Any, labels: Labels) -> np.ndarray:
-        generator = check_random_state(self.random_state)
-        seed = int(self.random_state if isinstance(self.random_state, Integral) else generator.randint(2**31))
         names = ("ratio_baseline", "min_member", "headroom") if self.keep is None else ("keep",)
-        rule = Resampling(select=self.select, seed=seed, **{name: getattr(self, name) for name in names})
+        rule = Resampling(select=self.select, seed=self._seed(), **{name: getattr(self, name) for name in names})
         positions, _, self.report_ = select_rows(held_parts(X, labels), rule, LocalExecutor(self.n_jobs))
         return positions

@@ -34,8 +34,8 @@ SELECTIONS = ("auto", "nearmiss2", "mean", "herding", "random")
 class Resampling:
     """A method and its settings. `dataclasses.asdict` gives JSON, and `Resampling(**saved)` reads it back.
 
-    `keep` is the size of the result: a float is a fraction of the rows and an int is a row count. A setting that the
-    method would ignore is refused.
+    `keep` is the size of the result: a float is a fraction of the rows and an int is a row count. (The hybrid's
+    copies come on top.) A setting that the method would ignore is refused.
 
     >>> Resampling(method="random", keep=0.5).sampler()
     RandomSampler(keep=0.5)
@@ -103,3 +103,9 @@ def check_keep(keep: Any, *, grows: bool = False) -> None:
     if not fits:
         fraction = "a factor of 1.0 or more, such as 1.25" if grows else "a fraction above 0 and up to 1.0"
         raise GluError(f"keep must be {fraction}, or a whole number of rows; got {keep!r}.")
+
+
+def check_growth(setting: str, wanted: float, n_rows: int) -> None:
+    """Refuse to oversample beyond 100 times the input, or a million rows if that is more."""
+    if wanted > (most := max(100 * n_rows, 1_000_000)):
+        raise GluError(f"{setting} asks for {wanted:,.0f} rows; oversampling gives at most {most:,} here. Lower it.")
