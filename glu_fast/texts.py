@@ -33,7 +33,7 @@ def as_texts(texts: Any) -> pa.LargeStringArray:
 
 
 def as_features(X: Any) -> Any:
-    """`X` as a CSR matrix or a two-dimensional array if it is a matrix of numbers; None if it is to be read as texts."""
+    """`X` as a CSR matrix or a two-dimensional array if it holds numbers; None if it is to be read as texts."""
     if hasattr(X, "tocsr"):
         return X.tocsr()
     if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | np.ndarray):

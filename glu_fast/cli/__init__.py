@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -45,7 +47,10 @@ _MESSAGES = _Messages()
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. A mistake that the user can fix gives one line and exit status 1."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        gc.set_threshold(100_000)  # imports make a million objects and no garbage; nor is any worth collecting at exit
+        atexit.register(gc.freeze)
     for package in ("glu_fast", "glu_training", "glu_export", "glu_serving"):
         logging.getLogger(package).setLevel(logging.INFO)
         logging.getLogger(package).addHandler(_MESSAGES)

@@ -75,7 +75,7 @@ def score_rest(
 
 
 def quota_scores(groups: np.ndarray, scores: np.ndarray, counts: np.ndarray, quotas: np.ndarray) -> np.ndarray:
-    """For each group, the score of its quota-th lowest row, or -1 if its quota is 0. Entries stand for `counts` rows."""
+    """For each group, the score of its quota-th lowest row, or -1 if its quota is 0. An entry is `counts` rows."""
     keys = groups << _SCORE_BITS | scores
     order = np.argsort(keys)
     before = offsets(counts[order])

@@ -87,7 +87,7 @@ def is_packed(rows: pa.Array) -> bool:
 
 
 def unpack(sources: list[tuple[pa.Array, np.ndarray]], columns: Vocabulary) -> tuple[np.ndarray, ...]:
-    """CSR arrays of packed rows, as `Vocabulary.count` gives for texts. No frequencies are counted, so all idf are 1."""
+    """CSR arrays of packed rows, as `Vocabulary.count` gives for texts. With no frequencies, every idf is 1."""
     data, offsets = buffers(pa.concat_arrays([rows.take(picks) for rows, picks in sources]))
     entries = data[: offsets[-1]].view(_ENTRY)
     keys = scramble(entries["column"].astype(np.uint64))
