@@ -13,9 +13,8 @@ from ._kernels.words import count_words
 from .imbalance import MEASURES, Imbalance
 from .labels import Labels
 from .output import PathLike, check_output
-from .tables import Part, ReadOptions, scan_dataset
+from .tables import Part, ReadOptions, gather_labels, scan_dataset
 from .tables._arrow import to_numpy
-from .tables._dataset import gather_labels
 from .tables._identity import identities
 from .texts import buffers
 

@@ -16,10 +16,9 @@ from glu_serving.errors import GluError
 from ._kernels.stratify import gather_units, link, stratify
 from .labels import Labels, as_labels
 from .output import PathLike, check_output, whole_output
-from .tables import Dataset, Part, ReadOptions, find_column, scan_dataset
+from .tables import Dataset, Part, ReadOptions, find_column, gather_labels, scan_dataset
 from .tables._arrow import join
 from .tables._columns import name_key
-from .tables._dataset import gather_labels
 from .tables._files import listing
 from .tables._identity import identities
 
@@ -32,7 +31,7 @@ def stratified_split(
     """Divide rows into parts that each hold their share of every label.
 
     This is iterative stratification (Sechidis, Tsoumakas and Vlahavas 2011), followed by single moves that even out
-    the shares and the sizes. A label with at least one row for each part is placed in every part where the sizes allow.
+    the shares and the sizes. A part gets every label of which its share is two thirds of a row or more.
 
     Parameters
     ----------

@@ -10,7 +10,8 @@ import numpy as np
 
 from .jit import kernel
 
-_UNCOVERED = 1e9  # the cost of a part without a label that could be in every part
+_ENOUGH = 2 / 3  # a part must get a label if its share is this many rows; below it, one row is less even than none
+_UNCOVERED = 1e9  # the cost of a part without a label that it must get
 _UNITS_A_SWEEP = 30_000
 
 
@@ -63,7 +64,7 @@ def gather_units(
 
 @kernel
 def assign(
-    starts: np.ndarray, labels: np.ndarray, weights: np.ndarray, wanted: np.ndarray
+    starts: np.ndarray, labels: np.ndarray, weights: np.ndarray, wanted: np.ndarray, uncovered: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Place the units of the label with the fewest units left, again and again (Sechidis et al. 2011).
 
@@ -86,8 +87,8 @@ def assign(
     counts = np.zeros((n_labels, n_parts), np.int64)
     rows_left, lacking = np.zeros(n_labels), np.zeros(n_labels, np.int64)
     for label in range(n_labels):
-        lacking[label] = n_parts if left[label] >= n_parts else 0
         for part in range(n_parts):
+            lacking[label] += uncovered[label, part] > 0
             rows_left[label] += wanted[label, part]
     shares, scores = wanted[n_labels - 1] / rows_left[n_labels - 1], np.empty(n_parts)
     while left[n_labels - 1]:
@@ -111,11 +112,11 @@ def assign(
                     on_course = shares[part] * (rows_left[label] - weight)
                     scores[part] += urgency * (lack - on_course)
                     if counts[label, part] == 0 and left[label] <= lacking[label]:
-                        scores[part] += _UNCOVERED * (1 + shares[part])
+                        scores[part] += uncovered[label, part]
             best = part_of[unit] = np.argmax(scores)
             for at in range(starts[unit], starts[unit + 1]):
                 label = labels[at]
-                lacking[label] -= counts[label, best] == 0
+                lacking[label] -= counts[label, best] == 0 and uncovered[label, best] > 0
                 counts[label, best] += weights[at]
                 rows_left[label] -= weights[at]
                 left[label] -= 1
@@ -157,7 +158,7 @@ def improve(
                 if without == 0:
                     changes[part] -= uncovered[label, part]
         best = np.argmin(changes)
-        if changes[best] < changes[home] - 1e-12:
+        if changes[best] < changes[home]:
             for at in range(starts[unit], starts[unit + 1]):
                 counts[labels[at], home] -= weights[at]
                 counts[labels[at], best] += weights[at]
@@ -170,27 +171,26 @@ def stratify(
     starts: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_labels: int, shares: np.ndarray
 ) -> np.ndarray:
     """Each unit's part: a first placement, then single moves while the parts' sizes count for ever more."""
-    n_units, n_parts = len(starts) - 1, len(shares)
+    n_units = len(starts) - 1
     totals = np.bincount(labels, weights, n_labels + 1)
     n_rows = totals[-1]
     wanted = np.outer(totals, shares)
     wanted[-1] = np.maximum(np.diff(np.round(np.cumsum(wanted[-1])), prepend=0), 0.5)
-    part_of, counts = assign(starts, labels, weights, wanted)
-    importance = 1 / np.maximum(totals, 1)
-    coverable = np.bincount(labels, minlength=n_labels + 1) >= n_parts
-    uncovered = _UNCOVERED * np.outer(coverable, 1 + shares)
-    uncovered[:-1, shares.argmax()] = 3 * _UNCOVERED  # however rare, a label belongs in the largest part
-    uncovered[-1] *= 1e6
+    uncovered = _UNCOVERED * (wanted >= _ENOUGH) * (1 + shares)
+    uncovered[:, shares.argmax()] = 3 * _UNCOVERED  # however rare, a label belongs in the largest part
+    uncovered[-1] = 1e3 * _UNCOVERED
+    part_of, counts = assign(starts, labels, weights, wanted, uncovered)
+    importance = 1 / np.maximum(totals, 1) ** 2  # errors are in shares of a label
     unit_rows = n_rows / n_units
     # A part's size gives way to a missing label only while it is within a quarter of the smallest part.
     strictest = _UNCOVERED / (2 * unit_rows * max(2 * unit_rows, wanted[-1].min() / 4))
-    rising = np.geomspace(1 / n_rows, 1 / unit_rows, 6)
+    rising = np.geomspace(0.1 / n_rows**2, 1 / unit_rows, 7)
     state = (starts, labels, weights, wanted, importance, uncovered, unit_rows / 2, part_of, counts)
     for sweep in range(len(rising) + 10 + n_units // _UNITS_A_SWEEP):
         importance[-1] = rising[sweep] if sweep < len(rising) else strictest
         moved = improve(*state, sweep * _UNITS_A_SWEEP)
-        if sweep >= len(rising) and (
-            abs(counts[-1] - wanted[-1]).max() <= unit_rows / 2 or (not moved and n_units <= _UNITS_A_SWEEP)
-        ):
+        fits = abs(counts[-1] - wanted[-1]).max() <= unit_rows / 2
+        stuck = sweep >= len(rising) and not moved and n_units <= _UNITS_A_SWEEP
+        if stuck or (fits and not moved):
             break
     return part_of

@@ -6,7 +6,7 @@ __getattr__, __all__ = lazy_exports(
     __name__,
     {
         "._options": ["Layout", "ReadOptions"],
-        "._dataset": ["Dataset", "Table", "read_dataset", "read_table"],
+        "._dataset": ["Dataset", "Table", "gather_labels", "read_dataset", "read_table"],
         "._part": ["Batch", "Part"],
         "._scan": ["Scan", "scan_dataset"],
         "._columns": ["find_column"],

@@ -145,13 +145,7 @@ class Writer(TextWriter):
     def write(self, table: pa.Table) -> None:
         if not len(table):
             return
-        if SOURCE_LINE in table.column_names:
-            rows = as_strings(table[SOURCE_LINE])
-        else:
-            pieces: list[Any] = []
-            for name, column in zip(table.column_names, table.columns, strict=True):
-                pieces += [f"{', ' if pieces else '{'}{to_json(name)}: ", _values(whole(column))]
-            rows = join(*pieces, "}")
+        rows = json_rows(table)
         if self.layout.format == "jsonl":
             self.put(join(rows, "\n"))
         else:
@@ -164,6 +158,16 @@ class Writer(TextWriter):
         if self.layout.format == "json":
             self.put("\n]\n" if self._rows else "[]\n")
         super().close()
+
+
+def json_rows(table: pa.Table) -> pa.LargeStringArray:
+    """Each row as a JSON object on one line: as its file spelled it, if it came from JSON."""
+    if SOURCE_LINE in table.column_names:
+        return as_strings(table[SOURCE_LINE])
+    pieces: list[Any] = []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        pieces += [f"{', ' if pieces else '{'}{to_json(name)}: ", _values(whole(column))]
+    return join(*pieces, "}")
 
 
 def _values(column: pa.Array) -> pa.LargeStringArray:
