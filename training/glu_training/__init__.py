@@ -6,6 +6,7 @@ __getattr__, __all__ = lazy_exports(
     __name__,
     {
         ".run": ["Run"],
+        ".scoring": ["evaluate"],
         ".settings": ["TrainSettings"],
         ".training": ["train"],
     },

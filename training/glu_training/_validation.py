@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from glu_fast.tables import Dataset, ReadOptions, read_dataset
 
+from glu_fast.tables import Dataset, ReadOptions, read_dataset
 from glu_fast.texts import as_texts, content_hashes
 from glu_serving.errors import GluError
 
@@ -44,7 +44,7 @@ def point_to(valid: Dataset, source: Dataset | None) -> dict[str, Any]:
     rows = [position.get(key) for key in row_hashes(valid).tolist()]
     if None in rows:
         return pointer
-    options = {name: str(value) if isinstance(value, Path) else value for name, value in asdict(valid.options).items()}
+    options = asdict(valid.options)
     if options["label_names"]:
         options["label_names"] = str(Path(options["label_names"]).resolve())
     whole = np.array_equal(row_hashes(source), row_hashes(valid))

@@ -45,12 +45,14 @@ class BiLSTM(nn.Module):
         self.sizes = {"words": words, "labels": labels, "width": width, "dropout": dropout}
         self.size = (width, 4)
         self.embedding = nn.Embedding(words, width)
-        nn.init.uniform_(self.embedding.weight, -0.05, 0.05)
+        nn.init.normal_(self.embedding.weight, std=0.3)
         self.forwards = nn.ModuleList(nn.LSTM(size, width) for size in (width, 2 * width))
         self.backwards = nn.ModuleList(nn.LSTM(size, width) for size in (width, 2 * width))
         self.dense = nn.Sequential(nn.Linear(2 * width, width // 2), nn.ReLU(), nn.Dropout(dropout))
         self.output = nn.Linear(width // 2, labels)
         for lstm in (*self.forwards, *self.backwards):
+            nn.init.xavier_uniform_(lstm.weight_ih_l0)
+            nn.init.orthogonal_(lstm.weight_hh_l0)
             nn.init.ones_(lstm.bias_hh_l0[width : 2 * width])  # forget gates start open
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -99,6 +100,10 @@ def fetch(
             name, config=config, ignore_mismatched_sizes=True, trust_remote_code=trust_remote_code
         )
     model = Encoder(transformer.to(torch.float32))
+    if config.model_type == "bert":
+        # The pooler was fitted to another task, or to none. In MiniLM it shrinks the first token's signal fivefold.
+        nn.init.eye_(transformer.base_model.pooler.dense.weight)
+        nn.init.zeros_(transformer.base_model.pooler.dense.bias)
     # A transformers pipeline must feed the saved model what training fed it.
     names = ["input_ids", *["token_type_ids"] * model.takes_types, "attention_mask"]
     tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = names
@@ -148,6 +153,8 @@ def quiet() -> Iterator[None]:
     level = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "mtime may not be reliable")  # of checkpoints within one second
+            yield
     finally:
         transformers.logging.set_verbosity(level)

@@ -17,9 +17,9 @@ from .settings import BILSTM, TrainSettings
 
 if TYPE_CHECKING:
     import numpy as np
-    from glu_fast.tables import Dataset
     from tokenizers import Tokenizer
 
+    from glu_fast.tables import Dataset
     from glu_serving.windows import Text, Windower
 
 FORMAT_VERSION = 1
@@ -55,6 +55,7 @@ class Run:
     history: tuple[Epoch, ...]
     best_epoch: int  # the epoch whose weights these are, from 1
     scores: dict[str, float]  # accuracy, micro_f1 and macro_f1 on the validation rows, which tuned the thresholds
+    collapsed: bool  # whether every validation text gets nearly the same scores
     rows: dict[str, int]  # how many were read, repeated validation texts, were cut, and were used to train and validate
     validation: dict[str, Any]  # where the validation rows are, and their fingerprint
     versions: dict[str, str]
@@ -93,6 +94,12 @@ class Run:
         """The content of run.json."""
         record = {name: value for name, value in asdict(self).items() if name not in _NOT_STORED}
         return {"format_version": FORMAT_VERSION, **record, "manifest": self.manifest.to_dict()}
+
+    def summary(self) -> dict[str, Any]:
+        """The record without its long parts: the cleaning word lists and the positions of the validation rows."""
+        record = {name: value for name, value in self.to_dict().items() if name not in ("manifest", "validation")}
+        thresholds = dict(zip(self.labels, self.thresholds, strict=True))
+        return {"run": str(self.folder), "task": self.manifest.task, "thresholds": thresholds, **record}
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 BILSTM = "bilstm"
 LOSSES = ("bce", "class-balanced", "focal", "asymmetric")
+THRESHOLDS = ("sweep", "grid")
 DEVICES = ("auto", "cpu", "cuda")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 
@@ -31,6 +32,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "similarity": ("indobenchmark/indobert-base-p1", 5, 1e-5, 32, 128, None),
     }.items()
 }
+PRESETS["metric-divergence"] |= {"thresholds": "grid"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +52,7 @@ class TrainSettings:
     dropout: float | None = None  # before the output layer
     patience: int | None = None  # stop after this many epochs with no better macro-F1; 0 never stops early
     max_length: int | None = None  # cut texts at this many tokens; None reads all of a text, in windows
+    thresholds: str = "sweep"  # or "grid": see glu_fast.evaluation.tune_thresholds
     seed: int = 0
     resampling: Resampling | None = None
     clean: str | None = None  # a cleaning preset, or steps separated by commas
@@ -62,7 +65,12 @@ class TrainSettings:
         for name in ("model", "slang"):
             if getattr(self, name) is not None:  # paths are welcome
                 object.__setattr__(self, name, str(getattr(self, name)))
-        for name, choices in (("loss", LOSSES), ("device", DEVICES), ("precision", PRECISIONS)):
+        for name, choices in (
+            ("loss", LOSSES),
+            ("thresholds", THRESHOLDS),
+            ("device", DEVICES),
+            ("precision", PRECISIONS),
+        ):
             if getattr(self, name) not in choices:
                 raise GluError(f"{name} must be one of {', '.join(choices)}; got {getattr(self, name)!r}.")
         for name, least in (("epochs", 1), ("batch_size", 1), ("patience", 0), ("max_length", 8), ("seed", 0)):
