@@ -15,7 +15,7 @@ from ._kernels.neighbours import Members, Race, Scratch, directions, scan_dense,
 from ._kernels.neighbours_index import STRIP, count_columns, dot_with_sum, fill_block, find_overlapping
 from .vectors import Csr
 
-_BLOCK_VALUES = 1 << 18  # of the largest blocks, so that one stays in the processor's cache while queries pass
+_BLOCK_VALUES = 1 << 17  # of the largest blocks, so that one stays in the processor's cache while queries pass
 _KEYS = 1 << 18  # held at a time, whatever k is
 
 Scan = Callable[[np.ndarray, int], None]  # advances the active queries past the block with this number
@@ -146,7 +146,13 @@ class SparseSearch(Search):
         indptr, _, data = queries
         width = (indptr[rows + 1] - indptr[rows]).max()
         terms = (np.empty(width, kind) for kind in (np.int64, np.float32, np.int64, np.float32))
-        room = _aligned_zeros(len(scratch.places) + STRIP), *terms, np.zeros(self.n_columns, data.dtype)
+        cosines = _aligned_zeros(len(scratch.places) + STRIP)
+        room = (
+            cosines,
+            _aligned_zeros(len(cosines)) if signed else cosines,
+            *terms,
+            np.zeros(self.n_columns, data.dtype),
+        )
 
         def scan(active: np.ndarray, block: int) -> None:
             scan_sparse(
@@ -175,10 +181,11 @@ class DenseSearch(Search):
         units, squares = directions(self.matrix, rows, self.centre)
         check_squares(squares)
         race, scratch = self._start(rows, squares, k, limits.astype(np.float64))
+        ones = np.ones(len(scratch.places), np.float32)  # no two unit vectors' products add up to more
 
         def scan(active: np.ndarray, block: int) -> None:
             cosines = (units if len(active) == len(rows) else units[active]) @ self._index(block).T
-            scan_dense(race, active, self.matrix, self.blocks[block], cosines, scratch)
+            scan_dense(race, active, self.matrix, self.blocks[block], cosines, ones, scratch)
 
         return self._run(race, scan)
 

@@ -56,32 +56,41 @@ class Scratch(NamedTuple):
 
 
 @intrinsic
-def _sum_strip(typing: Any, strips: Any, strip: Any, slots: Any, weights: Any, count: Any, sums: Any) -> Any:
-    """Set one strip of `sums` to the sum of `weights[i] * strips[strip, slots[i]]` for i below `count`."""
+def _sum_strip(typing: Any, strips: Any, strip: Any, slots: Any, weights: Any, count: Any, outputs: Any) -> Any:
+    """Set one strip of `outputs[0]` to the sum of `weights[i] * strips[strip, slots[i]]` for i below `count`.
+
+    A second output, if there is one, gets the sum of those products' magnitudes.
+    """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(ir.FloatType(), STRIP)
-        zero = context.get_constant(types.intp, 0)
+        zeros, lanes = ir.Constant(vector, None), ir.Constant(ir.VectorType(ir.IntType(32), STRIP), None)
+        fabs = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector, [vector]), f"llvm.fabs.v{STRIP}f32"
+        )
 
-        def address(argument: int, *index: Any) -> Any:
-            kind = signature.args[argument]
-            array = context.make_array(kind)(context, builder, args[argument])
+        def address(kind: Any, value: Any, *index: Any) -> Any:
+            array = context.make_array(kind)(context, builder, value)
             return cgutils.get_item_pointer(
                 context, builder, kind, array, index, boundscheck=context.enable_boundscheck
             )
 
-        total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
+        totals = [cgutils.alloca_once_value(builder, zeros) for _ in outputs]
         with cgutils.for_range(builder, args[4]) as loop:
-            slot, weight = (builder.load(address(argument, loop.index)) for argument in (2, 3))
-            values = builder.load(builder.bitcast(address(0, args[1], slot, zero), vector.as_pointer()), align=4)
-            single = builder.insert_element(ir.Constant(vector, None), weight, ir.IntType(32)(0))
-            spread = builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(ir.IntType(32), STRIP), None))
-            builder.store(builder.fadd(builder.load(total), builder.fmul(values, spread)), total)
-        target = address(5, builder.mul(args[1], context.get_constant(types.intp, STRIP)))
-        builder.store(builder.load(total), builder.bitcast(target, vector.as_pointer()), align=4)
+            slot = builder.load(address(slots, args[2], loop.index))
+            weight = builder.insert_element(
+                zeros, builder.load(address(weights, args[3], loop.index)), ir.IntType(32)(0)
+            )
+            source = builder.bitcast(address(strips, args[0], args[1], slot, args[1].type(0)), vector.as_pointer())
+            products = builder.fmul(builder.load(source, align=4), builder.shuffle_vector(weight, weight, lanes))
+            for total, addend in zip(totals, (products, builder.call(fabs, [products])), strict=False):
+                builder.store(builder.fadd(builder.load(total), addend), total)
+        for total, kind, output in zip(totals, outputs, cgutils.unpack_tuple(builder, args[5]), strict=True):
+            target = address(kind, output, builder.mul(args[1], args[1].type(STRIP)))
+            builder.store(builder.load(total), builder.bitcast(target, vector.as_pointer()), align=4)
         return context.get_dummy_value()
 
-    return types.none(strips, types.intp, slots, weights, types.intp, sums), build
+    return types.none(strips, types.intp, slots, weights, types.intp, outputs), build
 
 
 @_inlined
@@ -101,34 +110,37 @@ def _replace_worst(keys: np.ndarray, winners: np.ndarray, heap: int, key: float,
 
 @_inlined
 def _shortlist(
-    race: Race, query: int, members: Members, cosines: np.ndarray, relative: float, absolute: float, scratch: Scratch
+    race: Race, query: int, members: Members, cosines: np.ndarray, magnitudes: np.ndarray, terms: int, scratch: Scratch
 ) -> int:
-    """List the members that may be among the winners, given the error of `cosines`; none if the query drops out."""
+    """List the members that may be among the winners; none if the query drops out.
+
+    Each of `cosines` is a float32 sum of `terms` products, whose absolute values add up to `magnitudes` at most.
+    """
     places, hopes, sure, unread = scratch
     side, square, squares, lengths = race.side, race.squares[query], members.squares, members.lengths
     k, size = sure.shape[1], len(squares)
     for at in range(k):
         sure[0, at] = race.keys[query, at]
     gain = -2 * side * math.sqrt(square)
-    best_gain, best_shift = gain * (1 + side * relative), gain * side * absolute
-    worst_gain, worst_shift = gain * (1 - side * relative), -best_shift
+    doubt = abs(gain) * (terms + 4) * _ROUNDING
     count = 0
     for start in range(0, size, STRIP):
         worst = sure[0, 0]
         hopeful = np.uint64(0)
         for bit in range(np.uint64(STRIP if start + STRIP < size else size - start)):  # vectorised
             place = np.uint64(start) + bit
-            hope = side * (square + squares[place]) + lengths[place] * (best_gain * cosines[place] + best_shift)
+            base = side * (square + squares[place])
+            hope = base + lengths[place] * (gain * cosines[place] - doubt * magnitudes[place])
             hopeful |= np.uint64(hope < worst) << bit
         while hopeful:
             place = np.uint64(start + trailing_zeros(hopeful))
             hopeful &= hopeful - np.uint64(1)
             base = side * (square + squares[place])
-            hope = base + lengths[place] * (best_gain * cosines[place] + best_shift)
+            hope = base + lengths[place] * (gain * cosines[place] - doubt * magnitudes[place])
             if hope < sure[0, 0]:
                 places[count], hopes[count] = place, hope
                 count += 1
-                key = base + lengths[place] * (worst_gain * cosines[place] + worst_shift)
+                key = base + lengths[place] * (gain * cosines[place] + doubt * magnitudes[place])
                 if key < sure[0, 0]:
                     _replace_worst(sure, unread, np.int64(0), key, count)
     if race.limits[query] < np.inf:
@@ -156,13 +168,16 @@ def scan_sparse(
     index: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     signed: bool,
     scratch: Scratch,
-    room: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    room: tuple[np.ndarray, ...],
 ) -> None:
-    """Advance the `active` queries past one block, laid out by `fill_block`. `spread` is all zero between queries."""
+    """Advance the `active` queries past one block, laid out by `fill_block`.
+
+    Unless values are `signed`, `magnitudes` is the same array as `cosines`. `spread` is all zero between queries.
+    """
     indptr, indices, data = queries
     their_indptr, their_indices, their_data = reference
     entries, strips, ends, owners, values = index
-    cosines, slots, slot_weights, lists, list_weights, spread = room
+    cosines, magnitudes, slots, slot_weights, lists, list_weights, spread = room
     for query in active:
         terms = range(np.uint64(indptr[race.rows[query]]), np.uint64(indptr[race.rows[query] + 1]))
         square = race.squares[query]
@@ -177,14 +192,18 @@ def scan_sparse(
             n_slots += entry > 0
             n_lists += entry < 0
         for strip in range(len(strips)):
-            _sum_strip(strips, strip, slots, slot_weights, n_slots, cosines)
+            if signed:
+                _sum_strip(strips, strip, slots, slot_weights, n_slots, (cosines, magnitudes))
+            else:
+                _sum_strip(strips, strip, slots, slot_weights, n_slots, (cosines,))
         for term in range(n_lists):
             list_weight = list_weights[term]
             for at in range(np.uint64(ends[lists[term] - 1]), np.uint64(ends[lists[term]])):
                 cosines[owners[at]] += list_weight * values[at]
+                if signed:
+                    magnitudes[owners[at]] += abs(list_weight * values[at])
 
-        error = (n_slots + n_lists + 4) * _ROUNDING
-        count = _shortlist(race, query, members, cosines, 0.0 if signed else error, error if signed else 0.0, scratch)
+        count = _shortlist(race, query, members, cosines, magnitudes, n_slots + n_lists, scratch)
         if not count:
             continue
         for at in terms:
@@ -228,13 +247,18 @@ def directions(matrix: np.ndarray, rows: np.ndarray, centre: np.ndarray) -> tupl
 
 @_uncounted
 def scan_dense(
-    race: Race, active: np.ndarray, matrix: np.ndarray, members: Members, cosines: np.ndarray, scratch: Scratch
+    race: Race,
+    active: np.ndarray,
+    matrix: np.ndarray,
+    members: Members,
+    cosines: np.ndarray,
+    ones: np.ndarray,
+    scratch: Scratch,
 ) -> None:
     """Advance the `active` queries past one block, given the products of their `directions` with the block's."""
-    error = (matrix.shape[1] + 4) * _ROUNDING
     for at in range(len(active)):
         query = active[at]
-        for pick in range(_shortlist(race, query, members, cosines[at], 0.0, error, scratch)):
+        for pick in range(_shortlist(race, query, members, cosines[at], ones, matrix.shape[1], scratch)):
             row = members.rows[scratch.places[pick]]
             key = race.side * _square_distance(matrix[race.rows[query]], matrix[row])
             if key < race.keys[query, 0]:

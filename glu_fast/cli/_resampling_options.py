@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from glu_serving.errors import GluError
 
 from ..samplers.methods import METHODS, SELECTIONS, Resampling
+from ._flags import Command, Flags, with_flags
 
-# name: (type, metavar, help). Every flag defaults to None, which stands for "not given".
-_FLAGS: dict[str, tuple[type, str, str]] = {
+_FLAGS: Flags = {
     "method": (str, "NAME", f"Resampling method: {', '.join(METHODS)}."),
-    "keep": (
-        str,
-        "SIZE",
-        "Size of the result: a fraction (0.25 or 25%) or a row count. GLU then uses its budget rule.",
-    ),
+    "keep": (str, "SIZE", "Rows to keep: a fraction (0.25 or 25%) or a count. GLU then uses its budget rule."),
     "select": (str, "RULE", f"Which rows of a label set GLU keeps: {', '.join(SELECTIONS)}."),
     "ratio_baseline": (float, "X", "A level with no more rows per label set than this stays whole."),
     "min_member": (int, "ROWS", "The lowest cap on a label set."),
@@ -29,39 +21,23 @@ _FLAGS: dict[str, tuple[type, str, str]] = {
 }
 
 
-def resampling_options(command: Callable[..., None]) -> Callable[..., None]:
+def resampling_options(command: Command) -> Command:
     """Replace a command's `resampling` parameter with the flags. Its seed is the command's `seed`, if it has one.
 
     A command that declares `resampling: Resampling | None` gets None when no flag is given.
     """
-    signature = inspect.signature(command, eval_str=True)
-    optional = signature.parameters["resampling"].annotation is not Resampling
+    optional = inspect.signature(command, eval_str=True).parameters["resampling"].annotation is not Resampling
 
-    @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}
+    def build(given: dict[str, Any], others: dict[str, Any]) -> Resampling | None:
         if "keep" in given:
             given["keep"] = parse_keep(given["keep"])
-        resampling = Resampling(**given, seed=arguments.get("seed", 0)) if given or not optional else None
-        command(**arguments, resampling=resampling)
+        return Resampling(**given, seed=others.get("seed", 0)) if given or not optional else None
 
-    parameters = []
-    for parameter in signature.parameters.values():
-        parameters += map(_flag, _FLAGS) if parameter.name == "resampling" else [parameter]
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
-    with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
-
-
-def _flag(name: str) -> inspect.Parameter:
-    kind, metavar, text = _FLAGS[name]
-    if (default := getattr(Resampling, name)) is not None:
-        text += f"  [default: {default}]"
-    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
-    )
+    flags = {
+        name: (kind, metavar, text if name == "keep" else f"{text}  [default: {getattr(Resampling, name)}]")
+        for name, (kind, metavar, text) in _FLAGS.items()
+    }
+    return with_flags(command, "resampling", flags, build)
 
 
 def parse_keep(text: str) -> float | int:

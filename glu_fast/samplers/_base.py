@@ -43,7 +43,7 @@ class Sampler(BaseEstimator, ABC):
             raise GluError(f"X has {count_rows(X):,} rows but y has {len(labels):,}.")
         if not len(labels):
             raise GluError("There are no rows to resample.")
-        vars(self).pop("report_", None)
+        self.__dict__.pop("report_", None)
         self.sample_indices_ = self._select(X, labels)
         if not hasattr(self, "report_"):
             self.report_ = Report.of_rows(labels, self.sample_indices_)

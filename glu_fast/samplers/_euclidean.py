@@ -29,7 +29,7 @@ _libraries = functools.cache(ThreadpoolController)
 
 def neighbour_count(neighbours: Any) -> int:
     """The k of an `n_neighbors` setting, which is a number or a nearest-neighbours estimator."""
-    return neighbours if isinstance(neighbours, Integral) else neighbours.n_neighbors
+    return int(getattr(neighbours, "n_neighbors", neighbours))
 
 
 class Space:

@@ -42,7 +42,7 @@ class LabelSetUnderSampler(SizedSampler):
         ranks[by_set] = ranks_in_runs(set_of_row[shuffled][by_set])
         spare = ranks >= n_rows / len(sets)
         if budget is None:
-            budget = n_rows - min(int(_DEFAULT_CHANGE * n_rows), np.count_nonzero(spare))
+            budget = n_rows - min(int(_DEFAULT_CHANGE * n_rows), int(spare.sum()))
         turns = np.where(spare, np.bincount(set_of_row)[set_of_row[shuffled]] - ranks, 2 * n_rows - ranks)
         # Among equal turns the order is random by label set, so that no set is favoured for its size or position.
         going = np.lexsort((generator.permutation(len(sets))[set_of_row[shuffled]], turns))
@@ -63,7 +63,7 @@ class LabelUnderSampler(SizedSampler):
         ordinary = np.ones(n_rows, bool)
         ordinary[labels.rows[np.isin(labels.indices, _imbalance(labels.counts)[1])]] = False
         if budget is None:
-            budget = n_rows - min(int(_DEFAULT_CHANGE * n_rows), np.count_nonzero(ordinary))
+            budget = n_rows - min(int(_DEFAULT_CHANGE * n_rows), int(ordinary.sum()))
         shuffled = generator.permutation(n_rows)
         return np.sort(shuffled[np.argsort(ordinary[shuffled], kind="stable")[:budget]])
 
@@ -71,8 +71,8 @@ class LabelUnderSampler(SizedSampler):
 class LabelOverSampler(SizedSampler):
     """ML-ROS: minority labels take turns to copy a random row, each until its imbalance ratio falls to the mean ratio.
 
-    Every row stays, so `keep` is a factor of 1.0 or more, or a row count of at least the input's. Where it asks for more
-    rows than the turns give, they start again from the new counts; once all labels are level, any row may be copied.
+    Every row stays, so `keep` is a factor of 1.0 or more, or a row count of at least the input's. Where it asks for
+    more than the turns give, they start again from the new counts; once all labels are level, any row may be copied.
 
     >>> LabelOverSampler(keep=7).fit_resample(list("abcdef"), list("xxxxxy"))[0]
     ['a', 'b', 'c', 'd', 'e', 'f', 'f']

@@ -29,7 +29,7 @@ def class_quotas(strategy: Any, y: np.ndarray, counts: dict[Any, int]) -> dict[A
             raise GluError("sampling_strategy can be a ratio only for two classes; for more, give a dict.")
         if not 0 < float(strategy) <= 1:
             raise GluError(f"A sampling_strategy ratio must be above 0 and at most 1; got {strategy}.")
-        quotas = {others[0]: int(counts[minority] / strategy)}
+        quotas = {others[0]: int(counts[minority] / float(strategy))}
     else:
         quotas = strategy(y) if callable(strategy) else strategy
     if not isinstance(quotas, Mapping):
