@@ -111,14 +111,19 @@ def join(*pieces: pa.Array | str) -> pa.LargeStringArray:
 
 def encode(column: Column) -> tuple[np.ndarray, pa.LargeStringArray]:
     """Each row's position among the distinct values of a column, and those values as text."""
-    if is_string(column.type) or pa.types.is_nested(column.type) or column.null_count:
+    if pa.types.is_floating(column.type):  # NaN is a gap
+        column = whole(column.cast(pa.float64()) if pa.types.is_float16(column.type) else column)
+        column = pc.if_else(pc.is_nan(column), pa.nulls(1, column.type)[0], column)
+    if is_string(column.type) or pa.types.is_nested(column.type):
         column = as_strings(column)
         data = content(column)
         if len(data) == len(column) and lengths(column).all():  # one character a cell, as in 0/1 columns
             present = np.bincount(data, minlength=128) > 0
             codes = (np.cumsum(present) - 1).astype(np.uint8).take(data)
             return codes, from_strings([chr(byte) for byte in np.flatnonzero(present)])
+    elif pa.types.is_null(column.type):
+        column = as_strings(column)
     elif pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    encoded = whole(column).dictionary_encode()
+    encoded = whole(column).dictionary_encode("encode")
     return to_numpy(encoded.indices), as_strings(encoded.dictionary)

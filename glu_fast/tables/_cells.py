@@ -14,7 +14,7 @@ _FLAGS = {
     **dict.fromkeys(["", "0", "false", "f", "no", "n", "tidak"], False),
 }
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
-_WHOLE_WITH_COMMA = re.compile(r"([01]),0+")
+_WHOLE_WITH_COMMA = re.compile(r"([01]),0{1,2}")
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _ITEM = re.compile(rf"""\s*(?:np\.\w+\(({_QUOTED}|[^()]*)\)|({_QUOTED})|([^,;"'\s][^,;]*))\s*[,;]?""")
 _NUMBERS = re.compile(r"[-0-9.\s]+")
@@ -28,7 +28,7 @@ def label_name(value: str) -> str:
     """A name as it is kept. The id 3.0, as a column with gaps leaves it, is 3; 007 stays 007."""
     name = tidy(value).removeprefix("__label__")
     whole = _WHOLE.fullmatch(name)
-    return whole[1] if whole else "" if name == "nan" else name
+    return whole[1] if whole else name
 
 
 def value_key(value: str) -> str:
@@ -40,7 +40,10 @@ def value_key(value: str) -> str:
 
 def flag(value: str) -> bool | None:
     """Whether a cell of a 0/1 column is set; None if it is neither."""
-    return _FLAGS.get(value_key(value))
+    key = value_key(value)
+    if key not in _FLAGS and is_number(key):  # as 1E+00
+        return {0.0: False, 1.0: True}.get(float(key.replace(",", ".")))
+    return _FLAGS.get(key)
 
 
 def is_number(value: str) -> bool:
@@ -77,7 +80,7 @@ def _items(inner: str) -> list[object]:
             items.append(_literal(item) if "\\" in item else item[1:-1])
         elif item[:1] in ("[", "{", "("):
             raise ValueError(inner)
-        elif item.strip() not in ("None", "NULL"):
+        elif item.strip() not in ("None", "NULL", "nan"):
             items.append(item)
     return items
 
@@ -92,4 +95,4 @@ def _literal(text: str) -> object:
 def _text(value: object) -> str:
     if isinstance(value, list | dict | tuple | set):
         raise ValueError(value)
-    return "" if value is None else str(value)
+    return "" if value is None or value != value else str(value)

@@ -23,6 +23,7 @@ _LABEL_NAME = re.compile(
 )
 _NEVER = re.compile(r"source_row|synthetic|\(column \d+\)|unnamed: \d+|__index_level_\d+__|\0line")
 _BOOKKEEPING = re.compile(r"(.*[\W_])?(id|idx|index|no|url|date|time|split|fold|cosine)")
+_COUNTER = re.compile(r"(.*[\W_])?(id|idx|index)|no|split|fold")
 _DATE = re.compile(r"[\d\W]+([ap]m|z|utc)?|\S+://\S+", re.IGNORECASE)
 _SAMPLE_ROWS = 2_000
 
@@ -66,6 +67,25 @@ def _is_prose(column: pa.ChunkedArray) -> bool:
     return len(phrases) > 0.3 * len(cells) and (long or len(pieces) > 0.3 * len(phrases))
 
 
+def check_header(sample: pa.Table, text: str, source: str, options: ReadOptions) -> None:
+    """Refuse a first row that is data, which as a header would be lost. Its labels recur in their own columns."""
+    key = name_key(text)
+    if not options.header or key.replace(" ", "_") in TEXT_NAMES or key == name_key(options.text or ""):
+        return
+    others = [name for name in sample.column_names if name != text][:20]
+    recurs = any(value_key(name) in value_counts(sample[name][:500]) for name in others)
+    is_phrase = not re.fullmatch(r"[\w.-]+", key, re.ASCII)
+    if (
+        ((recurs or not others) and is_phrase)
+        or (recurs and options.text)
+        or (len(key.split()) > 8 and key[-1] not in "?:")
+    ):
+        raise GluError(
+            f"{source}: the first row ({text[:40]!r}) looks like data, not a header. "
+            "Add --no-header, or name the column with --text."
+        )
+
+
 def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> list[str]:
     """The label columns. Named columns, runs of 0/1 columns and columns with shared values outrank any other."""
     free = [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
@@ -73,15 +93,15 @@ def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> li
     nested = [name for name in free if pa.types.is_nested(sample[name].type)]
     counts = {name: value_counts(sample[name]) for name in free if name not in nested}
     plain = [name for name in counts if name in named or not _BOOKKEEPING.fullmatch(name_key(name))]
-    groups = _flag_runs(free, counts, plain) if options.absent is None else []
-    grouped = {name for group in groups for name in group}
-    groups += _sharing_values([name for name in plain if name not in grouped], counts, options)
+    runs = _flag_runs(sample.column_names, counts) if options.absent is None else []
+    flags = {name for run in runs for name in run}
+    groups = runs + _sharing_values([name for name in plain if name not in flags], counts, options)
     grouped = {name for group in groups for name in group}
     readings = [group for group in groups if len(group) > 1 or group[0] in named]
     for stem, group in _by_stem([name for name in named if name not in grouped]).items():
         readings += [group] if stem else [[name] for name in group]
-    if readings and any(len(group) > 1 and mostly_flags(counts.get(group[0], Counter())) for group in readings):
-        readings += [group for group in groups if group not in readings]  # a lone 0/1 column may belong with them
+    if any(len(run) > 1 for run in runs):
+        readings += [run for run in runs if run not in readings]  # a lone 0/1 column may belong with the others
     if not readings:
         readings = [[name] for name in nested if is_list(sample[name].type) or _holds_flags(sample[name])]
         readings += [[name] for name in plain if _repeats(counts[name])]
@@ -95,14 +115,17 @@ def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> li
     )
 
 
-def _flag_runs(free: list[str], counts: dict[str, Counter[str]], plain: list[str]) -> list[list[str]]:
-    """Neighbouring 0/1 columns. An empty column counts among them, or next to them if they too leave 0 blank."""
-    flags = {name for name in counts if set(counts[name]) - {""} and mostly_flags(counts[name])}
-    flags -= {name for name in flags - set(plain) if name_key(name) in ("id", "idx", "index", "split", "fold")}
+def _flag_runs(columns: list[str], counts: dict[str, Counter[str]]) -> list[list[str]]:
+    """Neighbouring 0/1 columns. An empty column counts among them, or next to them if they too leave 0 blank.
+
+    A column with many other values counts too, so that those are reported rather than the label being left out.
+    """
+    flags = {name for name in counts if set(counts[name]) - {""} and mostly_flags(counts[name], 0.5)}
+    flags = {name for name in flags if not _COUNTER.fullmatch(name_key(name))}
     empty = {name for name in counts if not set(counts[name]) - {""}}
     blank_zero = not any(value and flag(value) is False for name in flags for value in counts[name])
     runs: list[list[str]] = [[]]
-    for name in free:
+    for name in columns:
         if name in flags or name in empty:
             runs[-1].append(name)
         elif runs[-1]:
@@ -121,7 +144,7 @@ def _sharing_values(names: list[str], counts: dict[str, Counter[str]], options: 
     for name in names:
         values = set(counts[name]) - {""}
         is_aspect = bool(absent & set(counts[name])) and len(values) <= 20
-        if not is_aspect and (not values or all(map(is_number, values)) or not _repeats(counts[name])):
+        if not is_aspect and (all(map(is_number, values)) or not (len(values) <= 10 or _repeats(counts[name]))):
             continue
         values |= {"\0aspect"} if is_aspect else set()
         for group, stock in groups:
@@ -132,7 +155,7 @@ def _sharing_values(names: list[str], counts: dict[str, Counter[str]], options: 
         else:
             groups.append(([name], values))
     stems = _by_stem(names)
-    found = [group for group, _ in groups if len(group) > 1]
+    found = [group for group, stock in groups if len(group) > 1 and len(stock) > 1]
     return [sorted({*group, *stems.get(numbered_stem(group[0]) or "-", [])}, key=names.index) for group in found]
 
 

@@ -45,10 +45,10 @@ def value_counts(column: Column) -> Counter[str]:
     return counts
 
 
-def mostly_flags(counts: Counter[str]) -> bool:
+def mostly_flags(counts: Counter[str], share: float = 0.75) -> bool:
     """Whether these are the values of 0/1 columns, perhaps with a few mistakes."""
     flags = sum(count for value, count in counts.items() if value and flag(value) is not None)
-    return flags >= 0.75 * (counts.total() - counts[""])
+    return flags >= share * (counts.total() - counts[""])
 
 
 def numbered_stem(column: str) -> str | None:
@@ -131,16 +131,14 @@ def _for_one_column(column: Column, reader: LabelReader) -> LabelReader:
 def _separators(column: Column, listed: tuple[str, ...]) -> str:
     """The first of | ; , that occurs. A later one, or a space, also separates where it stands between known names."""
 
-    def names(separators: str) -> set[str]:
-        values = [value for items in split_cells(cells, separators, listed)[1][-1:] for value in items.values]
-        check_label_count(len(values) // 40)
-        return {name_key(value) for value in values} - {""}
+    def values(separators: str) -> list[str]:
+        return split_cells(cells, separators, listed)[1][-1].values  # those of the cells that are not lists
 
-    cells = encode(column)[1].slice(0, 50_000)
-    unsplit = names("")
+    cells = encode(column)[1]
+    unsplit = values("")
     text = "".join(unsplit)
     separators = next((mark for mark in SEPARATORS if mark in text), "")
-    found = names(separators) if separators else unsplit
+    found = set(map(name_key, (values(separators) if separators else unsplit)[:50_000])) - {""}
     known = found | set(map(name_key, listed))
     for mark in SEPARATORS + " " * (not separators):
         pieces = [[piece.strip() for piece in name.split(mark)] for name in found if mark in name]

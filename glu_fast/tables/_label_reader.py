@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -94,7 +95,7 @@ class LabelReader:
     columns: dict[str, str]  # each column, and the label that it stands for
     absent: frozenset[str] = frozenset()
     with_values: bool = False
-    separators: str = ","
+    separators: str = SEPARATORS
     width: int = 0  # of a vector of 0 and 1
     listed: tuple[str, ...] = ()  # from --label-names
     spellings: dict[str, str] = field(default_factory=dict)  # for the key of each name, and each id of a listed one
@@ -172,6 +173,9 @@ class LabelReader:
         if self.listed:
             ids = f"an id from 0 to {len(self.listed) - 1}"
             raise GluError(f"holds {listing([name])!r}, which is neither a name in --label-names nor {ids}.")
+        outranking = SEPARATORS.partition(self.separators[0])[0] if self.kind == "names" else ""
+        if any(mark in name for mark in outranking) or (self.kind == "names" and re.fullmatch(r"\d+( \d+)+", name)):
+            raise GluError(f"holds {listing([name])!r}, but other rows separate labels with {self.separators[-1]!r}.")
         return name
 
     def _mark(self, key: str | None, value: str) -> str:

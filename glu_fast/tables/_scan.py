@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,12 +19,11 @@ from glu_serving.errors import GluError
 from .._threads import thread_map
 from ..output import PathLike
 from ..progress import track
-from ._arrow import as_strings
-from ._cells import value_key
+from ._arrow import as_strings, lengths
 from ._choice import Choice, rows_within
-from ._columns import TEXT_NAMES, find_column, find_columns, name_key, tidy
-from ._detection import abbreviate, detect_labels, detect_texts, thin
-from ._files import File, find_files, format_of
+from ._columns import find_column, find_columns, name_key, tidy
+from ._detection import abbreviate, check_header, detect_labels, detect_texts, thin
+from ._files import File, find_files, format_of, listing
 from ._label_layout import choose_reader
 from ._label_reader import check_label_count
 from ._options import Layout, ReadOptions, join_names
@@ -136,7 +135,7 @@ def scan_dataset(source: Any, options: ReadOptions | None = None, *, need_labels
 
 def open_parts(source: Any, options: ReadOptions, hold: bool = False) -> tuple[list[Part], pa.Table]:
     """The parts of a data set and a sample of its rows, which is all of them if they are few or `hold` is set."""
-    files = find_files(source, options)
+    files = _without_empty(find_files(source, options))
     hold = hold or sum(map(_unpacked_size, files)) <= HELD_BYTES
     part_bytes = HELD_PART_BYTES if hold else PART_BYTES
     parts = list(chain.from_iterable(thread_map(lambda file: _divide(file, options, part_bytes), files)))
@@ -147,19 +146,19 @@ def open_parts(source: Any, options: ReadOptions, hold: bool = False) -> tuple[l
             part.hold()
             return list(part.tables())
         with closing(part.tables()) as tables:  # type: ignore[type-var]
-            return [next(tables)]
+            return list(islice(tables, 1))
 
-    heads = list(zip(sampled, thread_map(head, sampled), strict=True))
-    first, columns = parts[0], {name_key(name): name for name in heads[0][1][0].column_names}
-    if SOURCE_LINE in columns:  # JSON records need not all have the same keys
-        for table in (table for _, tables in heads for table in tables if SOURCE_LINE in table.column_names):
-            columns = {name_key(name): name for name in table.column_names} | columns
-        order = dict.fromkeys(name_key(name) for _, tables in heads for table in tables for name in table.column_names)
-        columns = {key: columns[key] for key in order if key in columns and key != SOURCE_LINE}
+    heads = [(part, table) for part, tables in zip(sampled, thread_map(head, sampled), strict=True) for table in tables]
+    if not heads:
+        raise GluError(f"{parts[0].name} has no rows.")
+    first, columns = heads[0][0], {name_key(name): name for name in heads[0][1].column_names}
+    if columns.pop(SOURCE_LINE, None):  # JSON records need not all have the same keys
+        for names in (table.column_names for _, table in heads if SOURCE_LINE in table.column_names):
+            columns |= {name_key(name): name for name in names[:-1] if name_key(name) not in columns}
     reading = Reading(tuple(columns.values()), first.name)
     for part in parts:
         part.reading = reading
-    return parts, concat([part.conform(table).select(reading.columns) for part, tables in heads for table in tables])
+    return parts, concat([part.conform(table).select(reading.columns) for part, table in heads])
 
 
 def concat(tables: list[pa.Table]) -> pa.Table:
@@ -181,6 +180,15 @@ def concat(tables: list[pa.Table]) -> pa.Table:
 def paths_of(parts: list[Part]) -> list[Path | str]:
     files = {part.file.path: part.file for part in parts if part.file.table is None}
     return [path if file.filesystem else Path(path) for path, file in files.items()]
+
+
+def _without_empty(files: list[File]) -> list[File]:
+    """Spark and others leave an empty text file for a shard with no rows. An empty binary file is a damaged one."""
+    empty = {file.name for file in files if not file.size and format_of(file.path) not in ("parquet", "xlsx")}
+    if not 0 < len(empty) < len(files):
+        return files
+    logging.getLogger(__name__).info("Empty, so without rows: %s.", listing(sorted(empty), 3))
+    return [file for file in files if file.name not in empty]
 
 
 def _unpacked_size(file: File) -> int:
@@ -213,17 +221,18 @@ def scan_parts(parts: list[Part], sample: pa.Table, options: ReadOptions, need_l
     if options.text is None:
         texts = (detect_texts(few, {*labels, *texts}) + texts)[:2]
         detected += [f"{option} {tidy(name)}" for option, name in zip(given, texts, strict=False)]
+    if parts[0].describe().format in ("csv", "tsv", "xlsx"):
+        check_header(sample, texts[0], parts[0].name, options)
     if need_labels and not labels:
-        _check_header(sample, texts[0], parts[0], options)
         labels = {name: tidy(name) for name in detect_labels(few, set(texts), options)}
         detected.append(f"--labels {abbreviate(list(labels), names)}")
-    elif labels:
-        _check_header(sample, texts[0], parts[0], options)
     for text in texts:
         if text in labels:
             raise GluError(f"Column {text!r} cannot be both the text and a label. Change --text or --labels.")
         if pa.types.is_nested(sample[text].type):
             raise GluError(f"Column {text!r} holds lists or objects, not text. Choose another with --text.")
+    if not any(lengths(as_strings(chunk)).any() for chunk in sample[texts[0]].chunks):
+        logging.getLogger(__name__).warning("The text column %r is empty.", texts[0])
     reader = choose_reader(sample, labels, options) if labels else None
     if detected:
         logging.getLogger(__name__).info("Reading with %s", " ".join(detected))
@@ -238,18 +247,3 @@ def scan_parts(parts: list[Part], sample: pa.Table, options: ReadOptions, need_l
         label_names=os.path.abspath(options.label_names) if options.label_names else None,
     )
     return Scan(parts, resolved, reading, sample.schema)
-
-
-def _check_header(sample: pa.Table, text: str, part: Part, options: ReadOptions) -> None:
-    """Refuse a first row that is data: as a header it would be lost. Its cells then recur in their own columns."""
-    if not options.header or part.describe().format not in ("csv", "tsv", "xlsx") or name_key(text) in TEXT_NAMES:
-        return
-    if options.text is not None and name_key(options.text) == name_key(text):
-        return
-    others = [name for name in sample.column_names if name != text][:20]
-    recurs = any(value_key(name) in map(value_key, as_strings(sample[name][:500]).to_pylist()) for name in others)
-    words = len(text.split())
-    if (recurs and (words > 1 or options.text is not None or not text.isascii())) or (
-        words > 8 and text[-1] not in "?:"
-    ):
-        raise GluError(f"{part.name}: the first row ({text[:40]!r}) looks like data, not a header. Add --no-header.")

@@ -16,13 +16,14 @@ import pyarrow.compute as pc
 
 from glu_serving.errors import GluError
 
-from .._arrow import as_strings, is_string, lengths, to_numpy
+from .._arrow import as_strings, from_strings, is_string, lengths, to_numpy
 from .._columns import name_key
 from .._files import File, Span, listing
 from .._options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, Layout, ReadOptions
 from ._grid import column_names, header_cells, header_position, refuse_totals, without_filler
 
 _ROWS, _COLUMNS, _CELL_UNITS = 1_048_576, 16_384, 32_767  # Excel's own limits
+_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
 _EXACT = 10**15  # Excel keeps 15 digits of a number
 
 
@@ -73,7 +74,7 @@ def _check_size(data: bytes) -> None:
 def _read_sheet(book: Any, file: File, options: ReadOptions) -> pa.Table:
     """The cells as text, with a column's own type where every cell of it has that type."""
     sheet = _choose_sheet(book, options.sheet)
-    cells = pa.Table.from_batches([sheet.to_arrow()])
+    cells = _cells_as_text(sheet)
     rows = list(zip(*(as_strings(column[:60]).to_pylist() for column in cells.columns), strict=True))
     if not rows:
         raise GluError(f"sheet {sheet.name!r} is empty.")
@@ -87,6 +88,19 @@ def _read_sheet(book: Any, file: File, options: ReadOptions) -> pa.Table:
     used = [at for at, column in enumerate(cells.slice(max(0, start - 1)).columns) if column.null_count < len(column)]
     names = column_names([rows[max(0, start - 1)][at] for at in used], options.header)
     return pa.Table.from_arrays([columns[at] for at in used], names=names)
+
+
+def _cells_as_text(sheet: Any) -> pa.Table:
+    """A cell that shows an error reads as that error, not as empty, which would count as 0."""
+    batch, errors = sheet.to_arrow_with_errors()
+    shown: dict[int, list[str | None]] = {}
+    for error in errors.errors if errors else ():
+        row, at = error.offset_position
+        if at not in shown:
+            shown[at] = batch.column(at).to_pylist()
+        shown[at][row] = next((text for name, text in _ERRORS.items() if f"({name})" in error.detail), "#VALUE!")
+    columns = [from_strings(shown[at]) if at in shown else column for at, column in enumerate(batch.columns)]
+    return pa.Table.from_arrays(columns, names=batch.schema.names)
 
 
 def _choose_sheet(book: Any, wanted: str | None) -> Any:
@@ -113,6 +127,8 @@ def _typed(column: pa.Array, text: pa.ChunkedArray) -> pa.Array | pa.ChunkedArra
         return text
     if pa.types.is_floating(column.type):
         numbers = to_numpy(column.drop_null())
+        if not np.isfinite(numbers).all():
+            return text
         if (numbers == np.round(numbers)).all() and (abs(numbers) < 2**53).all():
             return column.cast(pa.int64())
     if pa.types.is_timestamp(column.type):

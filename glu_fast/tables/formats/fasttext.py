@@ -21,7 +21,7 @@ from ._text_output import TextWriter
 spans = line_spans
 
 _PREFIX = "__label__"
-_LABEL = re.compile(r"(?<![^ \t])__label__([^ \t]+)[ \t]*")
+_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 
 
 def describe(file: File, options: ReadOptions, layout: Layout) -> Layout:
@@ -33,7 +33,9 @@ def read(
 ) -> Iterator[pa.Table]:
     for _, block in line_blocks(file, options, span):
         lines = split_lines(block)
-        yield pa.Table.from_arrays([*_parse(pc.ascii_trim(lines, " \t")), lines], names=["labels", "text", SOURCE_LINE])
+        yield pa.Table.from_arrays(
+            [*_parse(pc.utf8_trim_whitespace(lines)), lines], names=["labels", "text", SOURCE_LINE]
+        )
 
 
 def _parse(lines: pa.LargeStringArray) -> tuple[pa.Array, pa.Array]:
@@ -43,9 +45,9 @@ def _parse(lines: pa.LargeStringArray) -> tuple[pa.Array, pa.Array]:
     ends = np.cumsum(counts)
     flat = pieces.flatten()
     labelled = from_numpy(np.delete(np.arange(len(flat)), ends - counts))
-    halves = pc.ascii_split_whitespace(join(flat.take(labelled), " "), max_splits=1)
+    halves = pc.utf8_split_whitespace(join(flat.take(labelled), " "), max_splits=1)
     names, rests = (halves.values.take(from_numpy(np.arange(half, 2 * len(halves), 2))) for half in (0, 1))
-    rests = pc.ascii_rtrim(rests, " \t")
+    rests = pc.utf8_rtrim_whitespace(rests)
     offsets = np.r_[0, np.cumsum(counts - 1)]
     last = offsets[1:][counts > 1] - 1
     labels_lead = (
@@ -61,7 +63,7 @@ def _parse(lines: pa.LargeStringArray) -> tuple[pa.Array, pa.Array]:
         rows = lines.to_pylist()
         found = [_LABEL.findall(row) for row in rows]
         offsets, names = np.cumsum([0, *map(len, found)]), from_strings([name for row in found for name in row])
-        texts = from_strings([_LABEL.sub("", row).strip(" \t") for row in rows])
+        texts = from_strings([_LABEL.sub("", row).strip() for row in rows])
     return pa.LargeListArray.from_arrays(from_numpy(offsets), names), texts
 
 
