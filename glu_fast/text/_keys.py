@@ -12,7 +12,8 @@ from glu_serving.errors import GluError
 Key = tuple[str, ...]
 
 _PART = re.compile(r"\d+|[^\W\d_]+")
-_AS_FLOAT = re.compile(r"(\d+)[.,]00?")  # a spreadsheet's 222300020.0; 1.000 may be a thousand
+_NUMBER = re.compile(r"(\d+|[1-9]\d{0,2}(?:[., ]\d{3})+)(?:[.,]00?)?")  # as a spreadsheet shows it: 222,300,020.0
+_EXTENSION = re.compile(r"\.(pdf|txt|md)$")
 
 
 class KeyIndex:
@@ -23,7 +24,7 @@ class KeyIndex:
             self._pattern = None if pattern is None else re.compile(pattern)
         except re.error as error:
             raise GluError(f"The key pattern {pattern!r} is not a regular expression: {error}.") from None
-        self._spelled = [_parts(match[1] if (match := _AS_FLOAT.fullmatch(key.strip())) else key) for key in keys]
+        self._spelled = [_parts(key) for key in keys]
         self._rows: dict[Key, list[int]] = defaultdict(list)
         for row, parts in enumerate(self._spelled):
             if parts:
@@ -62,7 +63,9 @@ class KeyIndex:
 
 
 def _parts(text: str) -> Key:
-    return tuple(_PART.findall(unicodedata.normalize("NFKC", text).casefold()))
+    text = _EXTENSION.sub("", unicodedata.normalize("NFKC", text).casefold().strip())
+    number = _NUMBER.fullmatch(text)
+    return (re.sub(r"\D", "", number[1]),) if number else tuple(_PART.findall(text))
 
 
 def _loose(parts: Key) -> Key:

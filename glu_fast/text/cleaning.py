@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ _WORTH_NUMBA = 12 << 20  # bytes of text that take as long to clean without the 
 
 @dataclass(frozen=True)
 class Cleaning:
-    """The table that was written, its new columns, the steps, and how many texts changed and how many were left empty."""
+    """The table that was written, its new columns, the steps, and how many texts changed or were left empty."""
 
     table: pa.Table
     columns: list[str]
@@ -78,7 +79,7 @@ def clean_texts(texts: Any, recipe: Recipe, *, n_jobs: int | None = -1) -> pa.La
     if not (size and recipe.by_token and (size > _WORTH_NUMBA or "numba" in sys.modules)):
         return from_strings(recipe(texts.to_pylist()))
     cuts = np.unique(np.r_[0, np.searchsorted(offsets, np.arange(offsets[0], offsets[-1], _CHUNK_BYTES)), len(texts)])
-    chunks = [texts[start:end] for start, end in zip(cuts[:-1], cuts[1:], strict=True)]
+    chunks = [texts[start:end] for start, end in pairwise(cuts)]
     cleaned = thread_map(partial(_clean_by_token, recipe), chunks, n_jobs if chunks[1:] else 1)
     return pa.concat_arrays(list(track(cleaned, "Cleaning", len(chunks))))
 
