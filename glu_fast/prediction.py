@@ -27,7 +27,7 @@ from .tables._arrow import as_strings, content, from_strings, join
 from .tables._columns import name_key
 from .tables._options import MAX_TEXT_BYTES
 from .tables.formats import SOURCE_LINE
-from .tables.formats.records import _values
+from .tables.formats.records import json_rows
 
 if TYPE_CHECKING:
     from glu_serving import Classifier
@@ -120,7 +120,9 @@ def _line_tables(stream: Any, source: str, encoding: str, names: Sequence[str]) 
                 raise UnicodeError
         except UnicodeError:
             raise GluError(f"{source} is not {encoding} text. Give its --encoding, such as cp1252 or utf-16.") from None
-        *lines, rest = (rest + "\n" if last and rest else rest).split("\n")
+        *lines, rest = rest.split("\n")
+        if last and rest:
+            lines.append(rest)
         if len(rest) > MAX_TEXT_BYTES:
             raise GluError(
                 f"{source}, line {done + 1:,}: a text of over {MAX_TEXT_BYTES >> 20} MB, which is the limit."
@@ -161,21 +163,10 @@ def _extended(table: pa.Table, added: dict[str, pa.Array], is_json: bool) -> pa.
     if is_json and lines is not None:  # the record as it was spelled, with the new keys inside its braces
         heads = pc.replace_substring_regex(as_strings(lines), r"\s*\}\s*$", ", ")
         heads = pc.replace_substring_regex(heads, r"^\s*\{, $", "{")
-        columns[SOURCE_LINE] = join(heads, pc.utf8_slice_codeunits(_json_rows(new), 1))
+        columns[SOURCE_LINE] = join(heads, pc.utf8_slice_codeunits(json_rows(new), 1))
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))
 
 
-def _json_rows(table: pa.Table) -> pa.LargeStringArray:
-    from .tables._arrow import to_json, whole
-
-    if SOURCE_LINE in table.column_names:
-        return as_strings(table[SOURCE_LINE])
-    pieces: list[Any] = []
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        pieces += [f"{', ' if pieces else '{'}{to_json(name)}: ", _values(whole(column))]
-    return join(*pieces, "}")
-
-
 def _print(table: pa.Table) -> None:
-    sys.stdout.buffer.write(content(join(_json_rows(table), "\n")).data)
+    sys.stdout.buffer.write(content(join(json_rows(table), "\n")).data)
     sys.stdout.buffer.flush()

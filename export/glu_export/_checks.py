@@ -51,7 +51,11 @@ def check_parity(source: Source, classifier: Classifier, texts: list[Text]) -> f
     windows = Windower(source.tokenizer, source.manifest)(texts)
     logits = [_plain_logits(source.model, windows.padded(np.array([row]))) for row in range(len(windows))]
     expected = probabilities(windows.pool(np.concatenate(logits)), source.manifest.task)
-    difference = float(np.abs(_together_and_alone(classifier, texts) - expected).max())
+    found = _together_and_alone(classifier, texts)
+    difference = float(np.abs(found - expected).max())
+    # A trained model gives random words scores near 0, where a fault shows only in the ratio.
+    if difference <= TOLERANCE["fp32"] and not np.allclose(found, expected, rtol=0.01, atol=1e-12):
+        raise GluError("The ONNX graph's small probabilities differ from PyTorch's by over 1%. Nothing was written.")
     if not difference <= TOLERANCE["fp32"]:
         raise GluError(
             f"The ONNX graph's probabilities differ from PyTorch's by {difference:.2g}, "

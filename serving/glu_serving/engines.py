@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -27,12 +28,19 @@ class Engine(ABC):
     device: str
     batch_tokens: int
 
-    def __init__(self, bundle: Bundle, session: Any, threads: int) -> None:
+    def __init__(self, bundle: Bundle, inputs: list[Any], threads: int) -> None:
         self.threads = threads
         self._bundle = bundle
-        self._session = session
-        self._inputs = [entry.name for entry in session.get_inputs()]
+        self._inputs = [entry.name for entry in inputs]
         self._pools: dict[int, ThreadPoolExecutor] = {}  # by process, because threads do not survive a fork
+        try:  # CUDA's libraries load, or fail to, on the first call
+            trial = self._run(
+                {name: np.full((1, 2), name == "attention_mask", np.int64) for name in self._inputs}, True
+            )
+        except Exception as error:
+            raise GluError(f"The model does not run: {runtime.one_line(error)}") from None
+        if (scores := trial.shape[1]) != (labels := len(bundle.manifest.labels)):
+            raise GluError(f"The bundle is damaged: its model gives {scores} scores, but it names {labels} labels.")
 
     def start(self, windows: Windows) -> Callable[[], np.ndarray]:
         """Begin computing each window's logits, and return the function that waits for them."""
@@ -73,23 +81,37 @@ class CpuEngine(Engine):
     batch_tokens = 512  # enough to pay for reading the weights, and few enough to stay in the cache
 
     def __init__(self, bundle: Bundle, threads: int) -> None:
-        super().__init__(bundle, runtime.cpu_session(bundle, min(threads, _MOST_THREADS_A_BATCH)), threads)
-        self._one_thread_session = self._session if threads == 1 else None
+        self._wide = min(threads, _MOST_THREADS_A_BATCH)
+        self._sessions = {self._wide: runtime.cpu_session(bundle, self._wide)}  # by threads; others are made on demand
         self._running = 0
         self._lock = threading.Lock()
+        super().__init__(bundle, self._sessions[self._wide].get_inputs(), threads)
+        _cpu_engines.add(self)
 
     def _run(self, inputs: dict[str, np.ndarray], few: bool) -> np.ndarray:
         with self._lock:
-            alone = few and not self._running
-            if not alone and self._one_thread_session is None:
-                self._one_thread_session = runtime.cpu_session(self._bundle, 1)
-            session: Any = self._session if alone else self._one_thread_session
+            threads = self._wide if few and not self._running else 1
+            session = self._sessions.get(threads)
+            if session is None:
+                session = self._sessions[threads] = runtime.cpu_session(self._bundle, threads)
             self._running += 1
         try:
             return session.run(None, inputs)[0]
         finally:
             with self._lock:
                 self._running -= 1
+
+
+def _close_threaded_sessions() -> None:
+    """A forked child, such as a gunicorn worker, would inherit them without their threads, and hang at its exit."""
+    for engine in list(_cpu_engines):
+        if engine._wide > 1:
+            engine._sessions.pop(engine._wide, None)
+
+
+_cpu_engines: WeakSet[CpuEngine] = WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_threaded_sessions)
 
 
 class CudaEngine(Engine):
@@ -99,11 +121,8 @@ class CudaEngine(Engine):
     batch_tokens = 16_384
 
     def __init__(self, bundle: Bundle) -> None:
-        super().__init__(bundle, runtime.cuda_session(bundle), threads=2)
-        try:  # cuBLAS and cuDNN load, or fail to, on the first call
-            self._run({name: np.full((1, 2), name == "attention_mask", np.int64) for name in self._inputs}, True)
-        except Exception as error:
-            raise GluError(runtime.one_line(error)) from None
+        self._session = runtime.cuda_session(bundle)
+        super().__init__(bundle, self._session.get_inputs(), threads=2)
 
     def _run(self, inputs: dict[str, np.ndarray], few: bool) -> np.ndarray:
         binding = self._session.io_binding()

@@ -1,0 +1,114 @@
+"""The export command: what it checks, what it refuses, and what it leaves."""
+
+import csv
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+from glu_export import _int8, _packed, export
+from glu_serving import Classifier, GluError
+from glu_training import Run
+
+
+def test_a_run_becomes_a_bundle_that_evaluates_the_same(cli, run, valid, tmp_path):
+    result = cli("export", run, "-o", tmp_path / "bundle", "--json")
+    assert (result.json["precision"], result.json["validation"]) == ("fp32", None)
+    assert result.json["parity"] <= 1e-4
+    assert Classifier.load(tmp_path / "bundle").manifest == Run.load(run).manifest
+    scores = [cli("evaluate", model, valid, "--json").json["macro_f1"] for model in (run, tmp_path / "bundle")]
+    assert scores[0] == scores[1] > 0.9
+    assert [path.name for path in tmp_path.iterdir()] == ["bundle"]
+
+
+def test_the_int8_report_is_scikit_learns(cli, random_classifier, valid, texts, tmp_path, monkeypatch):
+    monkeypatch.setattr(_int8, "_WEIGHT_STEPS", 2)  # coarse enough to change labels
+    folder = random_classifier()
+    cli("export", folder, "-o", tmp_path / "fp32")
+    report = cli(
+        "export", folder, "-o", tmp_path / "int8", "--int8", "--valid", valid, "--max-f1-loss", 1, "--json"
+    ).json
+    with open(valid) as file:
+        truth = np.array([row[1:] for row in csv.reader(file)][1:], int)
+    before, after = (Classifier.load(tmp_path / name).predict_proba(texts) >= 0.5 for name in ("fp32", "int8"))
+    assert 0 < report["validation"]["changed"] == (before != after).any(axis=1).mean()
+    for average in ("macro", "micro"):
+        assert report["validation"][f"{average}_f1_fp32"] == pytest.approx(f1_score(truth, before, average=average))
+        assert report["validation"][f"{average}_f1"] == pytest.approx(f1_score(truth, after, average=average))
+
+
+def test_a_bundle_holds_no_text_and_no_path(cli, run, valid, texts, tmp_path):
+    assert "120 validation rows" in cli("export", run, "-o", tmp_path / "bundle", "--int8", "--valid", valid).out
+    content = b"".join(path.read_bytes() for path in (tmp_path / "bundle").iterdir())
+    secrets = [text for text in texts if " " in text] + [str(run), str(valid), str(tmp_path), "site-packages"]
+    assert not [secret for secret in secrets if secret.encode() in content]
+
+
+def test_a_loss_of_f1_is_refused(cli, run, valid, tmp_path, monkeypatch):
+    rounding = _int8._round
+    monkeypatch.setattr(_int8, "_round", lambda matrix, *rest: rounding(matrix[::-1], *rest))
+    assert "--max-f1-loss" in cli("export", run, "-o", tmp_path / "bundle", "--int8", "--valid", valid, code=1).err
+    assert not list(tmp_path.iterdir())
+
+
+def test_one_scale_for_a_whole_batch_is_refused(random_classifier, valid, tmp_path, monkeypatch):
+    add = _int8._Rewriter._add
+    monkeypatch.setattr(
+        _int8._Rewriter,
+        "_add",
+        lambda self, name, *inputs, **more: add(self, name, *inputs[: 1 if name == "ReduceMax" else None], **more),
+    )
+    with pytest.raises(GluError, match="other texts of its batch"):
+        export(random_classifier(), tmp_path / "bundle", precision="int8", valid=valid, max_f1_loss=1)
+
+
+def test_a_wrong_graph_leaves_the_old_bundle(run, tmp_path, monkeypatch):
+    old = shutil.copytree(run.parent / "bundle", tmp_path / "bundle")
+    before = {path.name: path.read_bytes() for path in old.iterdir()}
+    monkeypatch.setattr(_packed, "_HIDDEN", 0.0)  # wrong only where a batch has padding
+    with pytest.raises(GluError, match="differ from PyTorch"):
+        export(run, old, force=True)
+    assert {path.name: path.read_bytes() for path in old.iterdir()} == before
+    assert list(tmp_path.iterdir()) == [old]
+
+
+def test_a_fault_shows_even_where_all_scores_are_near_zero(random_classifier, tmp_path, monkeypatch):
+    from safetensors.torch import load_file, save_file
+
+    path = random_classifier() / "model.safetensors"
+    weights = load_file(path)
+    save_file(weights | {"classifier.bias": weights["classifier.bias"] - 16}, path, {"format": "pt"})
+    export(path.parent, tmp_path / "right")
+    monkeypatch.setattr(_packed, "_HIDDEN", 0.0)
+    with pytest.raises(GluError, match="small probabilities"):
+        export(path.parent, tmp_path / "wrong")
+
+
+def test_a_run_in_memory_exports_with_its_own_thresholds(run, tmp_path):
+    loaded = Run.load(run)
+    export(replace(loaded, manifest=replace(loaded.manifest, thresholds=(0.1, 0.2, 0.3))), tmp_path / "bundle")
+    assert Classifier.load(tmp_path / "bundle").thresholds.tolist() == [0.1, 0.2, 0.3]
+
+
+def test_refusals(cli, run, valid, random_classifier, tmp_path):
+    def error(model, *flags, output=tmp_path / "bundle"):
+        return cli("export", model, "-o", output, *flags, code=1).err
+
+    assert "--valid" in error(run, "--int8")
+    assert "--valid" in error(random_classifier(), "--fp16")
+    assert "Choose one" in error(run, "--int8", "--fp16")
+    assert "against PyTorch" in error(run, "--valid", valid)
+    assert "--pair" in error(run, "--pair")
+    assert "a bundle already" in error(run.parent / "bundle")
+    assert "not a trained classifier" in error(random_classifier(head=False))
+    assert "regression" in error(random_classifier(problem_type="regression"))
+    untokenised = random_classifier()
+    for path in untokenised.glob("*token*"):
+        path.unlink()
+    assert "tokenizer" in error(untokenised)
+    assert not list(tmp_path.iterdir())
+    own = shutil.copytree(run, tmp_path / "run")
+    assert "overwrite the input" in error(own, "--force", output=own)
+    assert "--force" in error(run, output=own)

@@ -1,0 +1,55 @@
+"""Choosing a device. ONNX Runtime's GPU build lists CUDA with no GPU present, and then runs on the CPU."""
+
+import numpy as np
+import pytest
+
+from glu_serving import Classifier, GluError, runtime
+
+
+@pytest.fixture
+def gpu_build_without_gpu(monkeypatch):
+    session = runtime.ort.InferenceSession
+    monkeypatch.setattr(runtime, "has_cuda_build", lambda: True)
+    monkeypatch.setattr(runtime.ort, "preload_dlls", lambda: print("Failed to load libcudart.so: no such file"))
+    monkeypatch.setattr(
+        runtime.ort,
+        "InferenceSession",
+        lambda graph, options, *_, **__: session(graph, options, ["CPUExecutionProvider"]),
+    )
+
+
+def test_cuda_never_falls_back(bundle, gpu_build_without_gpu, capsys):
+    with pytest.raises(GluError, match=r"CUDA cannot be used: .*libcudart"):
+        Classifier.load(bundle, device="cuda")
+    assert capsys.readouterr().out == ""
+
+
+def test_auto_falls_back_and_says_why(bundle, gpu_build_without_gpu, caplog):
+    assert Classifier.load(bundle).device == "cpu"
+    assert "libcudart" in caplog.text
+
+
+def test_cuda_with_the_cpu_build(bundle, monkeypatch):
+    monkeypatch.setattr(runtime, "has_cuda_build", lambda: False)
+    with pytest.raises(GluError, match="install onnxruntime-gpu"):
+        Classifier.load(bundle, device="cuda")
+
+
+def test_int8_stays_on_the_cpu(bundle, gpu_build_without_gpu, caplog):
+    assert Classifier.load(bundle.parent / "bundle-int8").device == "cpu"
+    assert not caplog.text
+    with pytest.raises(GluError, match="--fp16"):
+        Classifier.load(bundle.parent / "bundle-int8", device="cuda")
+
+
+def test_the_cuda_engines_batches_and_bindings_on_a_cpu_session(bundle, model, texts, monkeypatch):
+    monkeypatch.setattr(runtime, "cuda_session", lambda bundle: runtime.cpu_session(bundle, 1))
+    bound = Classifier.load(bundle, device="cuda")
+    assert bound.device == "cuda"
+    np.testing.assert_allclose(bound.predict_proba(texts), model.predict_proba(texts), atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{"device": "gpu"}, {"threads": 0}])
+def test_wrong_settings(bundle, settings):
+    with pytest.raises(GluError, match="must be"):
+        Classifier.load(bundle, **settings)
