@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +16,7 @@ import pyarrow.compute as pc
 from ..texts import buffers
 
 Column = pa.Array | pa.ChunkedArray
+to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def whole(column: Column) -> pa.Array:
@@ -69,28 +69,53 @@ def is_list(kind: pa.DataType) -> bool:
     return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
 
 
-def to_json(value: Any) -> str:
-    """A key that an object lacked in JSON is null in Arrow; it is left out again."""
-
-    def present(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: present(inner) for key, inner in item.items() if inner is not None}
-        return [present(inner) for inner in item] if isinstance(item, list) else item
-
-    return json.dumps(present(value), ensure_ascii=False, default=_as_text)
-
-
-def _as_text(value: Any) -> str:
-    return value.decode() if isinstance(value, bytes) else str(value)
-
-
 def as_strings(column: Column) -> pa.LargeStringArray:
     """Any column as text without nulls. Lists and objects are written as JSON."""
-    if pa.types.is_nested(column.type):
-        values = column.to_pylist(maps_as_pydicts="lossy")
-        return from_strings(["" if value is None else to_json(value) for value in values])
-    strings = whole(column.cast(pa.large_string()))
+    nested = pa.types.is_nested(column.type)
+    strings = json_values(whole(column)) if nested else whole(column.cast(pa.large_string()))
     return pc.coalesce(strings, scalar("")) if strings.null_count else strings
+
+
+def json_values(column: pa.Array) -> pa.LargeStringArray:
+    """Each cell as JSON, or null. A key that an object lacked in JSON is null in Arrow; it is left out again."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        members = [
+            join(f"{to_json(key.name)}: ", json_values(v), ", ") for key, v in zip(kind, column.flatten(), strict=True)
+        ]
+        inner = join(pa.repeat(scalar(""), len(column)), *(pc.coalesce(member, scalar("")) for member in members))
+        return _null_where(column.is_null(), join("{", pc.ascii_rtrim(inner, ", "), "}"))
+    if is_list(kind):
+        items = pc.coalesce(json_values(column.flatten()), scalar("null"))
+        lists = pa.LargeListArray.from_arrays(from_numpy(np.r_[0, np.cumsum(list_lengths(column))]), items)
+        return _null_where(column.is_null(), join("[", pc.binary_join(lists, scalar(", ")), "]"))
+    if pa.types.is_map(kind):
+        cells = column.to_pylist(maps_as_pydicts="lossy")
+        return from_strings([None if cell is None else to_json(cell) for cell in cells])
+    if pa.types.is_dictionary(kind):
+        return json_values(column.dictionary_decode())
+    values = column.cast(pa.large_string())
+    if pa.types.is_floating(kind):
+        is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(values, "-"))
+        return _null_where(
+            pc.match_substring(values, "n"), pc.if_else(is_whole, join(values, ".0"), values)
+        )  # nan, inf
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind):
+        return values
+    data = content(values)
+    special = set(data[(data < 32) | (data == ord('"')) | (data == ord("\\"))].tobytes().decode())
+    for character in sorted(special, reverse=True):  # the backslash first
+        values = pc.replace_substring(values, character, to_json(character)[1:-1])
+    return join('"', values, '"')
+
+
+def _null_where(mask: pa.Array, values: pa.Array) -> pa.Array:
+    return pc.if_else(mask, pa.nulls(1, values.type)[0], values)
+
+
+def list_lengths(lists: pa.Array) -> np.ndarray:
+    """How many values `flatten` gives for each list; a null has none."""
+    return to_numpy(pc.coalesce(pc.list_value_length(lists), from_numpy(np.zeros(1, np.int64))[0]))
 
 
 def lengths(strings: pa.LargeStringArray) -> np.ndarray:
@@ -113,7 +138,7 @@ def encode(column: Column) -> tuple[np.ndarray, pa.LargeStringArray]:
     """Each row's position among the distinct values of a column, and those values as text."""
     if pa.types.is_floating(column.type):  # NaN is a gap
         column = whole(column.cast(pa.float64()) if pa.types.is_float16(column.type) else column)
-        column = pc.if_else(pc.is_nan(column), pa.nulls(1, column.type)[0], column)
+        column = _null_where(pc.is_nan(column), column)
     if is_string(column.type) or pa.types.is_nested(column.type):
         column = as_strings(column)
         data = content(column)

@@ -50,6 +50,7 @@ def is_number(value: str) -> bool:
     return re.fullmatch(r"[-+]?[0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?", value_key(value)) is not None
 
 
+@lru_cache(1 << 14)
 def parse_collection(cell: str) -> list[str] | dict[str, str]:
     """A list, tuple, set or object as JSON, Python, NumPy or PostgreSQL prints it. ValueError if it is none."""
     cell = cell.strip()

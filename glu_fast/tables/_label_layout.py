@@ -84,7 +84,7 @@ def _for_columns(sample: pa.Table, reader: LabelReader, options: ReadOptions) ->
         return replace(reader, kind="aspects")
     if mostly_flags(counts) or all(map(is_number, values)):
         return replace(reader, kind="flags")
-    commonest = counts.most_common(1)[0][0] or '""'
+    commonest = '""' if counts[""] > counts.total() / 10 else values[0]
     raise GluError(
         f"The columns {names} look like one aspect each; they hold {found}. "
         f"Say which value means not mentioned, as in --absent {listing([commonest])}."

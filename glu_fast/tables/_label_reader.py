@@ -14,13 +14,16 @@ import pyarrow.compute as pc
 from glu_serving.errors import GluError
 
 from ..labels import Labels
-from ._arrow import Column, encode, from_numpy, from_strings, is_list, to_numpy, whole
+from ._arrow import Column, encode, from_numpy, from_strings, is_list, list_lengths, to_numpy, whole
 from ._cells import COLLECTION, flag, label_name, parse_collection, value_key
 from ._columns import name_key
 from ._files import listing, natural_order
 from ._options import MAX_LABELS
 
 SEPARATORS = "|;,"  # where a column holds several of them, the earlier one separates and the later is part of a name
+_NAME = r"""[^'",\\\n]+"""
+_SIMPLE_LIST = rf"""^\[('{_NAME}'(, ?'{_NAME}')*|"{_NAME}"(, ?"{_NAME}")*)?\]$"""  # Arrow can split these
+_BETWEEN_NAMES = r"""['"](, ?['"]|$)|^['"]"""
 
 
 class RowError(GluError):
@@ -54,13 +57,31 @@ def split_cells(column: Column, separators: str, intact: Iterable[str] = ()) -> 
     if is_list(column.type) and not pa.types.is_nested(column.type.value_type):
         return np.arange(len(column)), [_list_items(whole(column))]
     cell_of_row, cells = encode(column)
-    written = to_numpy(pc.match_substring_regex(cells, f"(?s){COLLECTION}"))
-    kept = to_numpy(pc.is_in(pc.utf8_trim_whitespace(cells), from_strings(list(intact))))
+    cells = pc.utf8_trim_whitespace(cells)
+    kept = to_numpy(pc.is_in(cells, from_strings(list(intact))))
+    written = to_numpy(pc.match_substring_regex(cells, f"(?s){COLLECTION}")) & ~kept
+    simple = written & to_numpy(pc.match_substring_regex(cells, _SIMPLE_LIST)) if written.any() else written
+
+    def select(mask: np.ndarray) -> pa.Array:
+        return cells.filter(from_numpy(mask))
+
+    found = _parsed_items(np.flatnonzero(written & ~simple), select(written & ~simple).to_pylist(), cell_of_row)
+    quoted = pc.replace_substring_regex(pc.ascii_trim(select(simple), "[]"), _BETWEEN_NAMES, "\n")
+    plain = select(~written & ~kept)
+    for separator in separators:
+        plain = pc.replace_substring(plain, separator, "\n")
+    for mask, lines in ((kept, select(kept)), (simple, quoted), (~written & ~kept, plain)):
+        items = _list_items(pc.split_pattern(lines, "\n"))
+        found.append(items._replace(owners=np.flatnonzero(mask)[items.owners]))
+    return cell_of_row, found
+
+
+def _parsed_items(owners: np.ndarray, cells: list[str], cell_of_row: np.ndarray) -> list[Items]:
+    """The entries of lists and objects that only Python can read: one `Items` for lists, and one for each key."""
     by_key: dict[str | None, list[tuple[int, str]]] = {}
-    special = np.flatnonzero(written | kept)
-    for at, cell in zip(special.tolist(), cells.take(from_numpy(special)).to_pylist(), strict=True):
+    for at, cell in zip(owners.tolist(), cells, strict=True):
         try:
-            entries = [cell] if kept[at] else parse_collection(cell)
+            entries = parse_collection(cell)
         except ValueError:
             fault = f"holds {listing([cell])!r}, which is not a flat list of names or an object of name to 0/1."
             raise RowError(int(np.argmax(cell_of_row == at)), fault) from None
@@ -68,23 +89,13 @@ def split_cells(column: Column, separators: str, intact: Iterable[str] = ()) -> 
             by_key.setdefault(key, []).append((at, value))
     found = []
     for key, pairs in by_key.items():
-        owners, values = zip(*pairs, strict=True)
-        found.append(items_of(from_strings(values), key)._replace(owners=np.array(owners)))
-    plain = np.flatnonzero(~(written | kept))
-    cells = cells.take(from_numpy(plain))
-    for separator in separators:
-        cells = pc.replace_substring(cells, separator, "\n")
-    items = _list_items(pc.split_pattern(cells, "\n"))
-    return cell_of_row, [*found, items._replace(owners=plain[items.owners])]
+        cell_of_entry, values = zip(*pairs, strict=True)
+        found.append(items_of(from_strings(values), key)._replace(owners=np.array(cell_of_entry)))
+    return found
 
 
 def _list_items(lists: pa.Array) -> Items:
-    if lists.null_count:  # a null may cover values, which `flatten` leaves out
-        valid = np.flatnonzero(to_numpy(lists.is_valid()))
-        items = _list_items(lists.drop_null())
-        return items._replace(owners=valid[items.owners])
-    owners = np.repeat(np.arange(len(lists)), to_numpy(pc.list_value_length(lists)))
-    return items_of(lists.flatten())._replace(owners=owners)
+    return items_of(lists.flatten())._replace(owners=np.repeat(np.arange(len(lists)), list_lengths(lists)))
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,10 @@ def test_round_trip(tmp_path, extension):
 
 
 def test_other_programs_read_the_output(tmp_path):
-    rows = [{"text": text, "n": at, "x": at / 3, "tags": ["a", text]} for at, text in enumerate([*AWKWARD, "\0\x1b"])]
+    rows = [
+        {"text": text, "n": at, "x": at / 3, "tags": ["a", text], "o": {"k": [at / 2, None]} if at else None}
+        for at, text in enumerate([*AWKWARD, "\0\x1b"])
+    ]
     for name in ("out.csv", "out.jsonl", "out.json", "out.parquet"):
         write_table(tmp_path / name, pa.Table.from_pylist(rows))
     assert (

@@ -79,7 +79,8 @@ def test_mistakes(arguments, message):
 def reviews(file):
     random = np.random.default_rng(0)
     lines = [
-        f"{at:04d},review {random.integers(1500)}{' ' * (at % 2)},u{random.integers(2500)},{at // 2 if at < 100 else at},{a},{b}\n"
+        f"{at:04d},review {random.integers(1500)}{' ' * (at % 2)},u{random.integers(2500)},"
+        f"{at // 2 if at < 100 else at},{a},{b}\n"
         for at, (a, b) in enumerate(random.integers(0, 2, (600, 2)))
     ]
     return file("id,text,user,source_row,food,price\n" + "".join(lines))

@@ -11,7 +11,18 @@ import pyarrow.compute as pc
 
 from glu_serving.errors import GluError
 
-from .._arrow import as_strings, from_numpy, from_strings, is_list, is_string, join, lengths, scalar, to_numpy, whole
+from .._arrow import (
+    as_strings,
+    from_numpy,
+    from_strings,
+    is_list,
+    is_string,
+    join,
+    lengths,
+    list_lengths,
+    scalar,
+    whole,
+)
 from .._files import File, Span, listing
 from .._options import Layout, ReadOptions
 from . import SOURCE_LINE
@@ -41,7 +52,7 @@ def read(
 def _parse(lines: pa.LargeStringArray) -> tuple[pa.Array, pa.Array]:
     """Cut each line at every label: a piece's first word is then a name, and the last piece's rest is the text."""
     pieces = pc.split_pattern(lines, _PREFIX)
-    counts = to_numpy(pc.list_value_length(pieces)).astype(np.int64)
+    counts = list_lengths(pieces)
     ends = np.cumsum(counts)
     flat = pieces.flatten()
     labelled = from_numpy(np.delete(np.arange(len(flat)), ends - counts))
@@ -85,7 +96,7 @@ class Writer(TextWriter):
         names = as_strings(labels.flatten())
         _refuse(names, r"\s|^$", "a label name cannot hold a space")
         _refuse(texts, rf"[\r\n]|(^|\s){_PREFIX}", f"a text cannot hold a line break or {_PREFIX}")
-        counts = to_numpy(pc.coalesce(pc.list_value_length(labels), from_numpy(np.zeros(len(labels), np.int64))))
+        counts = list_lengths(labels)
         marked = pa.LargeListArray.from_arrays(from_numpy(np.r_[0, np.cumsum(counts)]), join(_PREFIX, names, " "))
         lines = join(pc.binary_join(marked, scalar("")), texts, "\n")
         _refuse(lines, r"^\s*$", "a row needs a text or a label")

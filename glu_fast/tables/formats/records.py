@@ -10,14 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
 from glu_serving.errors import GluError
 
-from .._arrow import as_strings, content, from_strings, is_string, join, scalar, to_json, whole
+from .._arrow import as_strings, content, from_strings, join, json_values, scalar, to_json, whole
 from .._files import File, Span, line_at
 from .._options import MAX_JSON_ARRAY_BYTES, Layout, ReadOptions
 from . import SOURCE_LINE
@@ -166,26 +165,8 @@ def json_rows(table: pa.Table) -> pa.LargeStringArray:
         return as_strings(table[SOURCE_LINE])
     pieces: list[Any] = []
     for name, column in zip(table.column_names, table.columns, strict=True):
-        pieces += [f"{', ' if pieces else '{'}{to_json(name)}: ", _values(whole(column))]
+        pieces += [
+            f"{', ' if pieces else '{'}{to_json(name)}: ",
+            pc.coalesce(json_values(whole(column)), scalar("null")),
+        ]
     return join(*pieces, "}")
-
-
-def _values(column: pa.Array) -> pa.LargeStringArray:
-    """Each cell as JSON."""
-    if is_string(column.type):
-        values = column.cast(pa.large_string())
-        data = content(values)
-        special = set(data[(data < 32) | (data == ord('"')) | (data == ord("\\"))].tobytes().decode())
-        for character in sorted(special, reverse=True):  # the backslash first
-            values = pc.replace_substring(values, character, json.dumps(character)[1:-1])
-        values = join('"', values, '"')
-    elif pa.types.is_integer(column.type) or pa.types.is_boolean(column.type) or pa.types.is_decimal(column.type):
-        values = column.cast(pa.large_string())
-    elif pa.types.is_temporal(column.type):
-        values = join('"', column.cast(pa.large_string()), '"')
-    else:
-        cells = column.to_pylist(maps_as_pydicts="lossy")
-        values = from_strings(
-            [to_json(cell) if cell == cell and cell not in (np.inf, -np.inf) else None for cell in cells]
-        )
-    return pc.coalesce(values, scalar("null"))
