@@ -11,7 +11,8 @@ __getattr__, __all__ = lazy_exports(
         ".samplers._nearmiss": ["NearMiss"],
         ".samplers.methods": ["Resampling"],
         ".resampling.files": ["resample_files"],
-        ".tables": ["ReadOptions", "read_dataset"],
-        ".splitting": ["stratified_split"],
+        ".tables": ["ReadOptions", "read_dataset", "write_table"],
+        ".inspection": ["inspect_files"],
+        ".splitting": ["split_files", "stratified_split"],
     },
 )

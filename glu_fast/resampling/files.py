@@ -14,8 +14,7 @@ from glu_serving.errors import GluError
 
 from ..output import PathLike, check_output
 from ..samplers.methods import Resampling
-from ..tables import ReadOptions, Scan, check_table_output, scan_dataset
-from ..tables._dataset import gather_labels
+from ..tables import ReadOptions, Scan, check_table_output, gather_labels, scan_dataset
 from .cluster import connect
 from .executors import LocalExecutor
 from .filters import Filters
@@ -60,11 +59,11 @@ def resample_files(
         outcome = replace(outcome, label_sets=gather_labels(scan, [outcome.label_sets]))
         scan.write_rows(positions, part_rows, output, force, map=cluster and cluster.stream)
     if report is not None:
+        from ..imbalance import Imbalance
         from ..reports.resampling import write_resampling_report
 
-        sets = np.arange(len(outcome.label_sets))
-        before, after = (outcome.label_sets.take(np.repeat(sets, sizes)) for sizes in (outcome.before, outcome.after))
-        write_resampling_report(report, before, after, force=force)
+        before, after = (Imbalance(outcome.label_sets, sizes) for sizes in (outcome.before, outcome.after))
+        write_resampling_report(report, before, after, inputs=scan.inputs, force=force)
     return outcome
 
 

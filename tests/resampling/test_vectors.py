@@ -1,3 +1,4 @@
+import pickle
 import random
 import sys
 
@@ -6,7 +7,7 @@ import pyarrow as pa
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from glu_fast.vectors import Tfidf, tfidf
+from glu_fast.vectors import Csr, Tfidf, tfidf
 
 pytestmark = pytest.mark.kernel
 
@@ -55,3 +56,10 @@ def test_long_texts_long_words_and_a_sliced_array():
 
 def test_missing_texts_and_lone_surrogates_have_no_terms():
     assert np.diff(tfidf([None, "ab\ud800cd", float("nan"), "😀"]).indptr).tolist() == [0, 2, 0, 0]
+
+
+@pytest.mark.parametrize(("n_columns", "value"), [(9, 3), (1 << 16, 255), (1 + (1 << 16), 256), (9, -1), (9, 0.5)])
+def test_pickling_loses_nothing(n_columns, value):
+    matrix = Csr(np.array([0, 2]), np.array([n_columns - 1, 0], np.int32), np.array([1, value], np.float32), n_columns)
+    for before, after in zip(matrix, pickle.loads(pickle.dumps(matrix)), strict=True):
+        np.testing.assert_array_equal(after, before, strict=True)
