@@ -8,7 +8,7 @@ from .jit import kernel
 
 u64 = np.uint64  # unsigned positions spare the test for negative indices
 POOL_PER_PICK = 8
-FEWEST_CANDIDATES, MOST_CANDIDATES = 8, 64
+MOST_CANDIDATES = 64
 CANDIDATES_PER_BUCKET = 8192
 
 
@@ -35,14 +35,16 @@ def herd(
     bucket_starts: np.ndarray,
     tied: np.ndarray,
     shares: np.ndarray,
+    bonus: np.ndarray,
+    fewest_candidates: int,
     kept: np.ndarray,
     scratch: tuple,
 ) -> None:
     """In each bucket, mark `shares[bucket]` more members as `kept`, chosen among the `tied` ones.
 
-    With t rows kept, the next is the candidate x with the largest x . ((t + 1) mean - their sum - x / 2); rows have
-    unit length, so the last term is the same for all. Members come in an order that content decides, and every sum and
-    tie follows that order, so the picks depend on the bucket's content alone. `whole` and `picked`, the sums over the
+    With t rows kept, the next is the candidate x with the largest `bonus` + x . ((t + 1) mean - their sum - x / 2);
+    rows have unit length, so the last term is the same for all. Members come in an order that content decides, and
+    every sum and tie follows that order, so the picks depend on content alone. `whole` and `picked`, the sums over the
     bucket and over its kept rows, are zero between buckets.
     """
     indptr, indices, _ = rows
@@ -66,13 +68,13 @@ def herd(
                 n_pool += 1
         for at in range(n_pool):
             pull[at] = _dot(rows, members[pool[at]], whole) / max(n_rows, 1)
-        candidates = min(max(CANDIDATES_PER_BUCKET // share, FEWEST_CANDIDATES), MOST_CANDIDATES)
+        candidates = min(max(CANDIDATES_PER_BUCKET // share, fewest_candidates), MOST_CANDIDATES)
         at = 0
         for step in range(n_kept + 1, n_kept + share + 1):
             best, best_gain = 0, -np.inf
             for _ in range(min(candidates, n_pool)):
                 at = at + 1 if at + 1 < n_pool else 0
-                gain = step * pull[at] - _dot(rows, members[pool[at]], picked)
+                gain = bonus[pool[at]] + step * pull[at] - _dot(rows, members[pool[at]], picked)
                 if gain > best_gain:
                     best, best_gain = at, gain
             kept[pool[best]] = True

@@ -23,18 +23,30 @@ def budget_quotas(sets: Labels, sizes: np.ndarray, hashes: np.ndarray, budget: i
     """
     order = np.lexsort((sets.levels, sizes, hashes))
     sets, sizes = sets.take(order), sizes[order]
-    weights = _weights(sets, sizes)
+    counts = sum_by(sets.indices, sizes[sets.rows], len(sets.names))
     quotas = np.empty_like(sizes)
-    quotas[order] = _apportion(weights, sizes, budget) if budget >= len(sets) else _one_each(sets, weights, budget)
+    if budget >= len(sets):
+        quotas[order] = _apportion(_weights(sets, sizes, counts), sizes, budget)
+    else:
+        quotas[order] = _one_each(sets, _worth(sets, sizes, counts), budget)
     return quotas
 
 
-def _weights(sets: Labels, sizes: np.ndarray) -> np.ndarray:
+def _weights(sets: Labels, sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Size over the square root of the rarest label's row count. The empty set counts as the commonest."""
-    counts = sum_by(sets.indices, sizes[sets.rows], len(sets.names))
     rarest = np.maximum(sizes, counts.max(initial=0))
     np.minimum.at(rarest, sets.rows, counts[sets.indices])
     return sizes / np.sqrt(rarest)
+
+
+def _worth(sets: Labels, sizes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Size times the summed rarity of all the set's labels: where a set gets one row at most, each label counts.
+
+    Rarities are whole numbers, so the order of labels cannot change their sum.
+    """
+    rarities = np.rint(2.0**40 * np.maximum(counts, 1) ** -0.75).astype(np.int64)
+    summed = sum_by(sets.rows, rarities[sets.indices], len(sets))
+    return sizes * np.where(sets.levels > 0, summed, rarities.min()).astype(np.float64)
 
 
 def _apportion(weights: np.ndarray, sizes: np.ndarray, budget: int) -> np.ndarray:

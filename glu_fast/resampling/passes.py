@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from .buckets import Layout, scatter, vectorise
 from .budget import budget_quotas, count_budget
 from .caps import level_caps
 from .census import Census, take_census
+from .evidence import add_up, count_block, with_added_labels
 from .executors import Executor, Handle
 from .filters import Filters
 from .picking import pick, share_out
@@ -84,6 +85,8 @@ def select_rows(
         cuts, shares = _find_cuts(partitions, layout, scorers, quotas * needed, sizes, executor)
         herding = select != "random"
         calls = [(p.block, p.idf, p.scores, cuts[p.sets], shares[p.buckets], herding) for p in partitions]
+        if rule.keep is not None and select == "herding":
+            calls = [call + more for call, more in zip(calls, _evidence(partitions, census, executor), strict=True)]
         kept += [positions for _, positions in executor.map(pick, calls, "Picking rows")]
     positions = np.concatenate(kept)
     positions.sort()
@@ -119,8 +122,23 @@ def _vectorise(
     return partitions, sum_by(layout.set_of_bucket, np.concatenate(hashes), len(census.sizes))
 
 
-def _same(layout: Layout) -> Layout:
-    return layout
+def _same(value: Any) -> Any:
+    return value
+
+
+def _evidence(partitions: list[_Partition], census: Census, executor: Executor) -> list[tuple[Any, ...]]:
+    """Count terms by label. For each partition, return its buckets' labels, its pairs and the totals."""
+    sets = with_added_labels(census.sets)
+    calls = [(p.block, sets.take(p.sets)) for p in partitions]
+    held = []
+
+    def counted() -> Iterator[Any]:  # each block's counts are merged and dropped as they arrive
+        for pairs, counts in executor.map(count_block, calls, "Counting terms by label"):
+            held.append(pairs)
+            yield counts
+
+    totals = executor.share(_same, add_up(counted(), sets, census.sizes))
+    return [(labels, pairs, totals) for (_, labels), pairs in zip(calls, held, strict=True)]
 
 
 def _scorers(

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .._arrays import ranks_in_runs, sum_by
 from .._kernels.herding import herd
 from .buckets import Block
+from .evidence import weigh_evidence
 from .scoring import Scores
+
+_CANDIDATES, _CANDIDATES_WITH_EVIDENCE = 8, 32  # the fewest that a step of herding chooses among
 
 
 def share_out(wanted: np.ndarray, sets: np.ndarray, ties: np.ndarray) -> np.ndarray:
@@ -19,9 +24,12 @@ def share_out(wanted: np.ndarray, sets: np.ndarray, ties: np.ndarray) -> np.ndar
 
 
 def pick(
-    block: Block, idf: np.ndarray, scores: Scores, cuts: np.ndarray, shares: np.ndarray, herding: bool
+    block: Block, idf: np.ndarray, scores: Scores, cuts: np.ndarray, shares: np.ndarray, herding: bool, *evidence: Any
 ) -> tuple[None, np.ndarray]:
-    """The input positions that a block keeps. Ties go by herding, or else by the members' seeded order."""
+    """The input positions that a block keeps. Ties go by herding, or else by the members' seeded order.
+
+    Under the budget rule, `evidence` holds the last three arguments of `weigh_evidence`.
+    """
     buckets = block.buckets
     kept = scores.values < cuts[buckets]
     tied = scores.values == cuts[buckets]
@@ -31,5 +39,8 @@ def pick(
     if herded.any():
         sums = np.zeros((2, len(idf)), np.float32)
         scratch = sums[0], sums[1], np.empty(len(kept), np.int64), np.empty(len(kept))
-        herd(block.counts.weighted(idf)[:3], block.members, block.bucket_starts, tied, shares * herded, kept, scratch)
+        vectors = block.counts.weighted(idf)
+        bonus = weigh_evidence(block, vectors, *evidence) if evidence else np.zeros(len(kept))
+        fewest = _CANDIDATES_WITH_EVIDENCE if evidence else _CANDIDATES
+        herd(vectors[:3], block.members, block.bucket_starts, tied, shares * herded, bonus, fewest, kept, scratch)
     return None, block.positions[kept]
