@@ -1,6 +1,6 @@
 """Thresholds, metrics and model comparisons, from scores and labels alone."""
 
-from ._contrast import SideBySide, TTest, side_by_side, t_test
+from ._contrast import SideBySide, TTest, comparable, side_by_side, t_test
 from ._metrics import REGIMES, Evaluation, evaluate
 from ._models import score_model
 from ._thresholds import tune_thresholds
@@ -10,6 +10,7 @@ __all__ = [
     "Evaluation",
     "SideBySide",
     "TTest",
+    "comparable",
     "evaluate",
     "score_model",
     "side_by_side",

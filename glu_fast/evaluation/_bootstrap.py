@@ -40,7 +40,7 @@ def metrics(counts: np.ndarray, n_rows: int) -> dict[str, np.ndarray]:
 
 
 def outcomes(truth: Labels, predicted: np.ndarray) -> Labels:
-    """Each row's true positives, false positives and false negatives, a column a label; last, whether it has an error."""
+    """Each row's true positives, false positives and false negatives, a column a label; last, any error."""
     n_rows, width = predicted.shape
     true_rows = truth.rows
     found = predicted[true_rows, truth.indices]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -44,7 +45,7 @@ class TTest:
 
     difference: float
     t: float
-    degrees_of_freedom: float
+    degrees_of_freedom: int
     p_value: float
 
     def to_dict(self) -> dict[str, Any]:
@@ -84,7 +85,7 @@ def _gap(difference: float, draws: np.ndarray) -> Gap:
 
 
 def t_test(runs_a: Sequence[float], runs_b: Sequence[float], *, paired: bool = False) -> TTest:
-    """Welch's t-test on one score of each run, or the paired test where run i of both had the same split and seed.
+    """Student's t-test on one score of each run, or the paired test where run i of both had the same split and seed.
 
     >>> round(t_test([0.51, 0.52, 0.50], [0.47, 0.48, 0.46]).p_value, 3)
     0.008
@@ -97,14 +98,9 @@ def t_test(runs_a: Sequence[float], runs_b: Sequence[float], *, paired: bool = F
     if paired and len(a) != len(b):
         raise GluError(f"A paired t-test needs as many runs on each side; got {len(a)} and {len(b)}.")
     samples = [a - b] if paired else [a, b]
-    errors = np.array([(runs - runs[0]).var(ddof=1) / len(runs) for runs in samples])
-    freedoms = np.array([len(runs) - 1 for runs in samples])
-    difference = float(a.mean() - b.mean())
-    if not errors.any():  # no run differs from another
-        same = a[0] == b[0]
-        return TTest(
-            difference, 0.0 if same else float(np.sign(difference) * np.inf), float(freedoms.sum()), float(same)
-        )
-    t = difference / float(np.sqrt(errors.sum()))
-    freedom = float(errors.sum() ** 2 / (errors**2 / freedoms).sum())
+    freedom = sum(len(runs) - 1 for runs in samples)
+    variance = sum(len(runs) * (runs - runs[0]).var() for runs in samples) / freedom
+    error = math.sqrt(variance * sum(1 / len(runs) for runs in samples))
+    difference = float(a.mean() - b.mean() if error else a[0] - b[0])
+    t = difference / error if error else math.copysign(math.inf, difference) if difference else 0.0
     return TTest(difference, t, freedom, float(2 * stdtr(freedom, -abs(t))))

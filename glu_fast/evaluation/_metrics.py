@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from glu_serving.decisions import decide
 from glu_serving.errors import GluError
 
 from ..labels import Labels
@@ -148,13 +149,12 @@ def evaluate(
     if single_label:
         if truth.levels.max() > 1:
             raise GluError(f"The task is single-label, but row {truth.levels.argmax()} has several labels.")
-        classes = scores.argmax(axis=1)
-        predicted, thresholds = classes[:, None] == np.arange(width), None
-        pairs = truth.indices.astype(np.int64) * width + classes[truth.rows]
+        predicted, thresholds = decide(scores, (), "single-label"), None
+        pairs = truth.indices.astype(np.int64) * width + predicted.argmax(axis=1)[truth.rows]
         confusion = np.bincount(pairs, minlength=width**2).reshape(width, width)
     else:
         thresholds = _check_thresholds(thresholds, width)
-        predicted, confusion = scores >= thresholds, None
+        predicted, confusion = decide(scores, thresholds), None
     results = outcomes(truth, predicted)
     values: dict[str, Any] = metrics(results.counts, len(truth))
     return Evaluation(

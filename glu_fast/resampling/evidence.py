@@ -19,7 +19,7 @@ from ..terms import Vocabulary
 from ..vectors import Csr
 from .buckets import Block
 
-_STRENGTH = 2.0  # of evidence, against herding's gain
+_STRENGTH = 1.5  # of evidence, against herding's gain
 _PRIOR_ROWS = 3  # added to a term's rows, so that a rare term must earn its weight
 
 

@@ -12,7 +12,7 @@ from .buckets import Block
 from .evidence import weigh_evidence
 from .scoring import Scores
 
-_CANDIDATES, _CANDIDATES_WITH_EVIDENCE = 8, 32  # the fewest that a step of herding chooses among
+_CANDIDATES, _CANDIDATES_WITH_EVIDENCE = 8, 16  # the fewest that a step of herding chooses among
 
 
 def share_out(wanted: np.ndarray, sets: np.ndarray, ties: np.ndarray) -> np.ndarray:
