@@ -44,43 +44,71 @@ def token_edges(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.n
 
 @kernel
 def distinct_tokens(text: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each token's id, and the distinct tokens in id order, each followed by a space, a line feed and a space."""
-    n_tokens, size = len(edges) // 2, 2
-    while size < 2 * n_tokens:
-        size *= 2
-    slots, ids = np.zeros(size, np.int32), np.empty(n_tokens, np.int32)  # a slot holds id + 1
-    starts, lines = np.zeros(n_tokens + 1, np.int32), np.empty(len(text) + 3 * n_tokens, np.uint8)
-    count = 0
-    for token in range(n_tokens):
-        at = np.int64(edges[2 * token])
-        length = edges[2 * token + 1] - at
+    """Each token's id, and the distinct tokens in id order, one a line. Tokens share an id only if they are equal."""
+    n_tokens = len(edges) // 2
+    ids, keys, starts = np.empty(n_tokens, np.int32), np.empty(n_tokens, u64), np.empty(n_tokens + 1, np.int32)
+    lines, starts[0] = np.empty(len(text), np.uint8), 0
+    token, count, size = np.int64(0), np.int64(0), 1 << 16
+    while token < n_tokens:
+        slots = np.zeros(size, np.int32)  # id + 1; at most a quarter full, and small enough to stay in the cache
+        token, count = _number(text, edges, token, ids, slots, keys, starts, lines, count)
+        size *= 8
+    return ids, lines[: starts[count]]
+
+
+@kernel(_nrt=False)
+def _number(
+    text: np.ndarray,
+    edges: np.ndarray,
+    first: int,
+    ids: np.ndarray,
+    slots: np.ndarray,
+    keys: np.ndarray,
+    starts: np.ndarray,
+    lines: np.ndarray,
+    count: int,
+) -> tuple[int, int]:
+    """Give ids from token `first` on, until the empty `slots` fill up. Returns the next token and the ids in use."""
+    mask = u64(len(slots) - 1)
+    for known in range(count):
+        slot = keys[known] & mask
+        while slots[slot]:
+            slot = (slot + u64(1)) & mask
+        slots[slot] = known + 1
+    for token in range(first, len(ids)):
+        at = np.int64(edges[u64(2 * token)])
+        length = edges[u64(2 * token + 1)] - at
         key = u64(length)
         for step in range(0, length, 8):
             key = mix(key, load_word(text, at + step) & _FIRST_BYTES[u64(min(length - step, 8))])
-        slot = key & u64(size - 1)
+        slot = key & mask
         while slots[slot]:
             other = np.int64(starts[u64(slots[slot] - 1)])
-            difference = u64(starts[u64(slots[slot])] - other - 3 != length)
+            difference = u64(starts[u64(slots[slot])] - other - 1 != length)
             for step in range(0, 0 if difference else length, 8):
                 bits = load_word(text, at + step) ^ load_word(lines, other + step)
                 difference |= bits & _FIRST_BYTES[u64(min(length - step, 8))]
             if not difference:
                 break
-            slot = (slot + u64(1)) & u64(size - 1)
+            slot = (slot + u64(1)) & mask
         if not slots[slot]:
-            end = starts[count] + length
+            if 4 * count >= len(slots):
+                return token, count
             for step in range(length):
                 lines[u64(starts[count] + step)] = text[u64(at + step)]
-            lines[end], lines[end + 1], lines[end + 2] = _SPACE, _LINE_FEED, _SPACE
+            lines[starts[count] + length] = _LINE_FEED
+            keys[count], starts[count + 1], slots[slot] = key, starts[count] + length + 1, count + 1
             count += 1
-            starts[count], slots[slot] = end + 3, count
-        ids[token] = slots[slot] - 1
-    return ids, lines[: starts[count]]
+        ids[u64(token)] = slots[slot] - 1
+    return len(ids), count
 
 
 @kernel
 def join_tokens(lines: np.ndarray, ids: np.ndarray, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes and offsets of texts in which token i is the words of line `ids[i]`, with one space between words."""
+    """The bytes and offsets of texts in which token i is the words of line `ids[i]`, with one space between words.
+
+    A space comes before every line feed.
+    """
     words, starts = np.zeros(len(lines) + 16, np.uint8), np.zeros(len(ids) + 1, np.int64)
     to, line = 0, 0
     for byte in lines:  # each word keeps one space after it

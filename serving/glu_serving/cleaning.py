@@ -42,7 +42,9 @@ class Recipe:
         if unknown := sorted(chosen - set(STEPS)):
             raise GluError(f"Unknown cleaning step {unknown[0]!r}. The steps are {', '.join(STEPS)}.")
         self.steps = tuple(step for step in STEPS if step in chosen)
-        self.slang = {" ".join(word.lower().split()): " ".join(new.split()) for word, new in (slang or {}).items()}
+        self.slang = {
+            " ".join(word.lower().split()): " ".join(new.split()) for word, new in (slang or {}).items() if word.strip()
+        }
         self.stopwords = frozenset(stopwords)
         self.roots = frozenset(roots)
         phrases = [word for word in self.slang if " " in word and "slang" in chosen]
@@ -52,7 +54,7 @@ class Recipe:
             from ._stemming import Stemmer
 
             self._stem = _Memo(Stemmer(self.roots)).__getitem__
-        self._formal_pieces = _Memo(partial(_TOKEN.sub, self._formal_token))
+        self._formal_pieces = _Memo(self._formal_piece)
         self._reduced_pieces = _Memo(partial(_each_word, self._reduce_word))
         self._bare_words = chosen >= {"lowercase", "symbols", "punctuation", "whitespace"}
         removed = "".join(_CATEGORIES.get(step, "") for step in chosen)
@@ -74,19 +76,22 @@ class Recipe:
     def apply(self, text: str) -> str:
         """Every step, except that spaces and line feeds are not yet squeezed."""
         steps = self.steps
+        if "whitespace" in steps:
+            text = text.replace("\n", " \n ")
         if "urls" in steps and ("://" in text or "www." in text.lower()):
             text = _URL.sub(" ", text)
         if self._phrases:
             text = self._phrases.sub(self._formal_phrase, text)
         if "slang" in steps:
-            text = " ".join(map(self._formal_pieces.__getitem__, text.split(" ")))
+            formal, others = self.slang.get, self._formal_pieces
+            text = " ".join([formal(one.lower(), one) if one.isalnum() else others[one] for one in text.split(" ")])
         if "lowercase" in steps:
             text = text.lower()
         text = text.encode(errors="surrogatepass").translate(self._ascii).decode(errors="surrogatepass")
         if not text.isascii():
             text = _NOT_ASCII.sub(lambda run: run[0].translate(self._characters), text)
         if self._bare_words and "stopwords" in steps and "stem" not in steps:
-            text = " ".join(filterfalse(self.stopwords.__contains__, text.replace("\n", " \n ").split(" ")))
+            text = " ".join(filterfalse(self.stopwords.__contains__, text.split(" ")))
         elif "stopwords" in steps or "stem" in steps:
             text = " ".join(map(self._reduced_pieces.__getitem__, text.split(" ")))
         return text
@@ -114,10 +119,15 @@ class Recipe:
     def _reduce_word(self, word: str) -> str:
         return "" if "stopwords" in self.steps and word.lower() in self.stopwords else self._stem(word)
 
-    def _formal_token(self, token: re.Match[str]) -> str:
+    def _formal_piece(self, piece: str) -> str:
         """An entry such as "s/d" matches a whole token; the others match words, whatever surrounds them."""
-        formal = self.slang.get(token[0].lower())
-        return _each_word(self._formal_word, token[0]) if formal is None else formal
+        if (formal := self.slang.get(piece.lower())) is not None:
+            return formal
+        if (bare := piece.rstrip(".,!?")).isalnum():
+            return self.slang.get(bare.lower(), bare) + piece[len(bare) :]
+        if piece.split() != [piece]:
+            return _TOKEN.sub(lambda token: self._formal_piece(token[0]), piece)
+        return _each_word(self._formal_word, piece)
 
     def _formal_word(self, word: str) -> str:
         if "-" in word and word.lower() not in self.slang:

@@ -141,3 +141,10 @@ def test_json_lines_get_the_new_column(cli, tmp_path):
     (tmp_path / "in.jsonl").write_text('{"text": "A b!", "tags": ["x"]}\n')
     cli("clean", tmp_path / "in.jsonl", "-o", tmp_path / "out.jsonl", "--recipe", "lowercase")
     assert json.loads((tmp_path / "out.jsonl").read_text()) == {"text": "A b!", "tags": ["x"], "text_clean": "a b!"}
+
+
+@pytest.mark.kernel
+def test_the_token_table_grows(monkeypatch):
+    monkeypatch.setattr("glu_fast.text.cleaning._WORTH_NUMBA", 0)
+    texts = [f"A{number} common-{number // 2}" for number in range(40_000)]
+    assert clean_texts(texts, load_recipe("lowercase,whitespace")).to_pylist() == [text.lower() for text in texts]
