@@ -104,7 +104,8 @@ def inspect_files(
 def _measure(part: Part) -> Iterator[tuple[Labels, np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
     for texts, labels in part.batches():
         characters = to_numpy(pc.utf8_length(texts)).astype(np.int32)
-        yield *labels.label_sets(), identities(texts), count_words(*buffers(texts)), characters
+        sets, set_of_row = labels.label_sets()
+        yield sets, set_of_row, identities(texts), count_words(*buffers(texts)), characters
 
 
 def _duplicates(hashes: np.ndarray, set_of_row: np.ndarray) -> tuple[int, int, int]:

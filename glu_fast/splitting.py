@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -129,7 +129,9 @@ def split_files(
     for name, lacking in missing.items():
         if lacking:
             logging.getLogger(__name__).warning("Too few rows to put in %s: %s.", name, listing(lacking))
-    return Split(files, {name: len(rows) for name, rows in subsets.items()}, counts, missing, scan.options)
+    return Split(
+        files, {name: len(rows) for name, rows in subsets.items()}, counts, missing, replace(scan.options, sheet=None)
+    )
 
 
 def _grouping_columns(columns: Sequence[str], group: str | None) -> list[str]:
@@ -167,8 +169,8 @@ def _split(labels: Labels, sizes: Sequence[float], keys: list[np.ndarray], rando
     if n_units < len(filled):
         kept = " once identical texts and groups are kept together" if n_units < len(labels) else ""
         raise GluError(f"{len(filled)} parts need as many rows, but there are {n_units}{kept}.")
-    units = gather_units(labels.indptr, labels.indices, len(labels.names), unit_of_row, n_units)
-    part_of_row = filled[stratify(*units, len(labels.names), shares[filled])][unit_of_row]
+    starts, columns, weights = gather_units(labels.indptr, labels.indices, len(labels.names), unit_of_row, n_units)
+    part_of_row = filled[stratify(starts, columns, weights, len(labels.names), shares[filled])][unit_of_row]
     return tuple(np.flatnonzero(part_of_row == part) for part in range(len(shares)))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,9 @@ def write_resampling_report(
     was, now = old.measures(), new.measures()
     summary = [[name, was[key], now[key], meaning] for key, (name, meaning) in MEASURES.items()]
     columns = zip(old.sets.names, old.counts, new.counts, old.irlbl, new.irlbl, strict=True)
-    labels = [[name, had, has, has / had if had else np.nan, *ratios] for name, had, has, *ratios in columns]
+    labels: list[list[Any]] = [
+        [name, had, has, has / had if had else np.nan, *ratios] for name, had, has, *ratios in columns
+    ]
     kept = {level.level: (level.rows, level.label_sets, level.largest) for level in new.levels}
     levels = []
     for level in old.levels:

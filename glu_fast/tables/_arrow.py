@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ import pyarrow.compute as pc
 
 from ..texts import buffers
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
@@ -139,16 +140,27 @@ def encode(column: Column) -> tuple[np.ndarray, pa.LargeStringArray]:
     if pa.types.is_floating(column.type):  # NaN is a gap
         column = whole(column.cast(pa.float64()) if pa.types.is_float16(column.type) else column)
         column = _null_where(pc.is_nan(column), column)
-    if is_string(column.type) or pa.types.is_nested(column.type):
-        column = as_strings(column)
-        data = content(column)
-        if len(data) == len(column) and lengths(column).all():  # one character a cell, as in 0/1 columns
-            present = np.bincount(data, minlength=128) > 0
-            codes = (np.cumsum(present) - 1).astype(np.uint8).take(data)
-            return codes, from_strings([chr(byte) for byte in np.flatnonzero(present)])
-    elif pa.types.is_null(column.type):
+    if is_string(column.type) or pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         column = as_strings(column)
     elif pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     encoded = whole(column).dictionary_encode("encode")
     return to_numpy(encoded.indices), as_strings(encoded.dictionary)
+
+
+def plain_flags(column: Column) -> np.ndarray | None:
+    """Which cells are 1, if every cell is plainly 0 or 1. Most label columns are, and this needs no hashing."""
+    if column.null_count or not len(column):
+        return None
+    if pa.types.is_integer(column.type):
+        digits = to_numpy(column)
+    elif column.type == pa.string():
+        cells = whole(column)
+        _, offset_bytes, data = cells.buffers()
+        offsets = np.frombuffer(offset_bytes, np.int32, len(cells) + 1, 4 * cells.offset)
+        if offsets[-1] - offsets[0] != len(cells) or (offsets[1:] == offsets[:-1]).any():
+            return None
+        digits = np.frombuffer(data, np.uint8, len(cells), offsets[0]) - np.uint8(ord("0"))
+    else:
+        return None
+    return digits == 1 if digits.min() >= 0 and digits.max() <= 1 else None

@@ -11,7 +11,9 @@ import pyarrow as pa
 from glu_serving.errors import GluError
 
 from ._arrow import from_numpy, from_strings, take
+from ._options import Layout
 from ._part import Part
+from .formats import SOURCE_LINE, module_of
 
 
 def rows_within(rows: np.ndarray, first: int, end: int) -> np.ndarray:
@@ -26,12 +28,17 @@ class Choice(NamedTuple):
     part: Part
     subsets: list[np.ndarray]
     n_rows: int  # that the part had when they were chosen
+    output: Layout
     as_fasttext: bool
 
     def tables(self) -> Iterator[list[pa.Table]]:
         """For each batch, one table an output."""
         first = 0
+        same_format = module_of(self.part.describe()) is module_of(self.output)
+        keeps_lines = same_format and not (self.part.file.partitions or self.as_fasttext)
         for table in self._with_label_lists() if self.as_fasttext else self.part.tables():
+            if SOURCE_LINE in table.column_names and not keeps_lines:
+                table = table.drop_columns([SOURCE_LINE])
             yield [take(table, rows_within(rows, first, first + len(table))) for rows in self.subsets]
             first += len(table)
         if first != self.n_rows:

@@ -54,6 +54,8 @@ def detect_texts(sample: pa.Table, taken: set[str]) -> list[str]:
         return choices
     if choices:
         raise GluError(f"Several columns could be the text: {listing(choices)}. Choose one with --text.")
+    if len(sample) == 1 and not strings and any(is_list(field.type) for field in sample.schema):
+        raise GluError("The file holds one object, not a table. Save its records as a JSON array or as JSON Lines.")
     raise GluError(f"No column looks like text. Choose one with --text: {listing(free, 30)}.")
 
 
@@ -72,6 +74,8 @@ def check_header(sample: pa.Table, text: str, source: str, options: ReadOptions)
     key = name_key(text)
     if not options.header or key.replace(" ", "_") in TEXT_NAMES or key == name_key(options.text or ""):
         return
+    if TEXT_NAMES & set(map(name_key, as_strings(sample[text][:3]).to_pylist())):
+        raise GluError(f"{source}: the first row ({text[:40]!r}) looks like a title above the header. Delete it.")
     others = [name for name in sample.column_names if name != text][:20]
     recurs = any(value_key(name) in value_counts(sample[name][:500]) for name in others)
     is_phrase = not re.fullmatch(r"[\w.-]+", key, re.ASCII)
@@ -89,6 +93,7 @@ def check_header(sample: pa.Table, text: str, source: str, options: ReadOptions)
 def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> list[str]:
     """The label columns. Named columns, runs of 0/1 columns and columns with shared values outrank any other."""
     free = [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
+    free = [name for name in free if "binary" not in str(sample[name].type)]
     named = [name for name in free if _LABEL_NAME.fullmatch(name_key(name))]
     nested = [name for name in free if pa.types.is_nested(sample[name].type)]
     counts = {name: value_counts(sample[name]) for name in free if name not in nested}
@@ -104,7 +109,7 @@ def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> li
         readings += [run for run in runs if run not in readings]  # a lone 0/1 column may belong with the others
     if not readings:
         readings = [[name] for name in nested if is_list(sample[name].type) or _holds_flags(sample[name])]
-        readings += [[name] for name in plain if _repeats(counts[name])]
+        readings += [[name] for name in plain if name in flags or _repeats(counts[name])]
     if len(readings) == 1:
         return readings[0]
     if readings:

@@ -24,6 +24,7 @@ EXTENSIONS = {
     **{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"},
     **{".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".ft": "fasttext", ".txt": "txt"},
 }
+_DIGITS = re.compile("[0-9]+")
 
 Span = tuple[int, int]  # bytes of a text file, or row groups of a Parquet file
 
@@ -74,18 +75,17 @@ class File:
 
 def extension_of(path: str | os.PathLike[str]) -> str:
     """As ".csv" or ".csv.gz", in lower case."""
-    name = Path(path).name.lower()
-    return Path(name.removesuffix(".gz")).suffix + (".gz" if name.endswith(".gz") else "")
+    name = os.fspath(path).lower()
+    return os.path.splitext(name.removesuffix(".gz"))[1] + (".gz" if name.endswith(".gz") else "")
 
 
 def format_of(path: str | os.PathLike[str]) -> str | None:
     return EXTENSIONS.get(extension_of(path).removesuffix(".gz"))
 
 
-def natural_order(name: str) -> list[Any]:
+def natural_order(name: str) -> tuple[str, str]:
     """A sort key that puts 2 before 10."""
-    pieces = re.split(r"([0-9]{1,18})", name)
-    return [[int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], name]
+    return _DIGITS.sub(lambda number: number[0].zfill(20), name), name
 
 
 def find_files(source: Any, options: ReadOptions) -> list[File]:

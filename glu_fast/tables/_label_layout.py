@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError
 
-from ._arrow import Column, encode, is_string
+from ._arrow import Column, encode, is_string, plain_flags
 from ._cells import flag, is_number, label_name, value_key
 from ._columns import name_key, tidy
 from ._files import listing
@@ -38,6 +38,9 @@ def choose_reader(sample: pa.Table, columns: dict[str, str], options: ReadOption
 
 def value_counts(column: Column) -> Counter[str]:
     """How often each value occurs, whatever its spelling. An empty cell is ""."""
+    if (ones := plain_flags(column)) is not None:
+        count = int(np.count_nonzero(ones))
+        return +Counter({"0": len(ones) - count, "1": count})
     codes, values = encode(column)
     counts: Counter[str] = Counter()
     for value, count in zip(values.to_pylist(), np.bincount(codes).tolist(), strict=True):

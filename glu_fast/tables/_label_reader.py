@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +14,13 @@ import pyarrow.compute as pc
 from glu_serving.errors import GluError
 
 from ..labels import Labels
-from ._arrow import Column, encode, from_numpy, from_strings, is_list, list_lengths, to_numpy, whole
+from ._arrow import Column, encode, from_numpy, from_strings, is_list, list_lengths, plain_flags, to_numpy, whole
 from ._cells import COLLECTION, flag, label_name, parse_collection, value_key
 from ._columns import name_key
-from ._files import listing, natural_order
+from ._files import listing
 from ._options import MAX_LABELS
+
+T = TypeVar("T")
 
 SEPARATORS = "|;,"  # where a column holds several of them, the earlier one separates and the later is part of a name
 _NAME = r"""[^'",\\\n]+"""
@@ -119,40 +121,35 @@ class LabelReader:
         return self.listed or tuple(map(str, range(self.width)))
 
     def read(self, table: pa.Table) -> Labels:
-        """The labels of the rows: those known up front, then any others in sorted order."""
+        """The labels of the rows: those known up front, then any others."""
         positions = {name: at for at, name in enumerate(self.names)}
-        rows, columns = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
+        pairs = []
         for column, label in self.columns.items():
             try:
                 if self.kind in ("names", "vector"):
                     return self._read_cells(table[column], positions)
-                owners, found = self._pairs(items_of(table[column], None if self.kind == "slots" else label), positions)
+                if self.kind == "flags" and (ones := plain_flags(table[column])) is not None:
+                    rows = np.flatnonzero(ones)
+                    pairs.append((rows, np.full(len(rows), positions[label], np.int32)))
+                else:
+                    pairs.append(
+                        self._pairs(items_of(table[column], None if self.kind == "slots" else label), positions)
+                    )
             except RowError as error:
                 raise RowError(error.row, f"column {column.strip()!r} {error.fault}") from None
-            rows.append(owners)
-            columns.append(found)
-        return self._labels(rows, columns, len(table), positions)
+        return _labels(pairs, len(table), positions)
 
     def _read_cells(self, column: Column, positions: dict[str, int]) -> Labels:
         cell_of_row, entries = split_cells(column, self.separators, self.listed)
         n_cells = int(cell_of_row.max()) + 1 if len(cell_of_row) else 0
-        cells, columns = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
-        for items in entries:
-            try:
-                owners, found = self._vector_pairs(items) if self.kind == "vector" else self._pairs(items, positions)
-            except RowError as error:
-                raise RowError(int(np.argmax(cell_of_row == error.row)), error.fault) from None
-            cells.append(owners)
-            columns.append(found)
-        return self._labels(cells, columns, n_cells, positions).take(cell_of_row)
-
-    def _labels(self, rows: list[np.ndarray], columns: list[np.ndarray], count: int, names: dict[str, int]) -> Labels:
-        check_label_count(len(names))
-        known, found = self.names, list(names)
-        ordered = (*known, *sorted(found[len(known) :], key=natural_order))
-        rank = {name: at for at, name in enumerate(ordered)}
-        renumbered = np.array([rank[name] for name in found], np.int32)[np.concatenate(columns)]
-        return Labels.from_pairs(np.concatenate(rows), renumbered, count, ordered)
+        try:
+            pairs = [
+                self._vector_pairs(items) if self.kind == "vector" else self._pairs(items, positions)
+                for items in entries
+            ]
+        except RowError as error:
+            raise RowError(int(np.argmax(cell_of_row == error.row)), error.fault) from None
+        return _labels(pairs, n_cells, positions).take(cell_of_row)
 
     def _pairs(self, items: Items, positions: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:
         """The cell and the label of each entry that gives a label. New labels are added to `positions`."""
@@ -197,6 +194,12 @@ class LabelReader:
         return f"{label}={value_key(value)}" if self.with_values else label
 
 
+def _labels(pairs: list[tuple[np.ndarray, np.ndarray]], n_rows: int, positions: dict[str, int]) -> Labels:
+    check_label_count(len(positions))
+    rows, columns = map(np.concatenate, zip((np.zeros(0, np.int64), np.zeros(0, np.int32)), *pairs, strict=True))
+    return Labels.from_pairs(rows, columns, n_rows, list(positions))
+
+
 def _flag(value: str) -> bool:
     if (state := flag(value)) is None:
         raise GluError(
@@ -206,7 +209,7 @@ def _flag(value: str) -> bool:
     return state
 
 
-def _each_value(items: Items, read: Callable[[str], str | bool]) -> Iterator[str | bool]:
+def _each_value(items: Items, read: Callable[[str], T]) -> Iterator[T]:
     for code, value in enumerate(items.values):
         try:
             yield read(value)

@@ -189,7 +189,8 @@ class Part:
                 raise GluError(f"{self.name} has other columns than {reading.first_file}: {change}.")
         for name in missing:
             table = table.append_column(name, pa.nulls(len(table)))
-        return table.select([*reading.columns, *extra])
+        respelled = not set(own) <= present  # the source lines would then mix two spellings of a key
+        return table.select([*reading.columns, *(name for name in extra if not (respelled and name == SOURCE_LINE))])
 
     def _rows_before(self) -> int:
         """How many rows of the file precede this part. It reads them, so it is for error messages."""

@@ -102,12 +102,14 @@ class Scan:
     ) -> None:
         """`write_rows` for several outputs in one pass."""
         writers = [TableWriter(path, like=self.layout, inputs=self.inputs, force=force) for path in subsets]
-        as_fasttext = writers[0].layout.format == "fasttext" != self.layout.format
+        layout = writers[0].layout
+        as_fasttext = layout.format == "fasttext" != self.layout.format
         edges = np.cumsum([0, *part_rows])
         choices = (
-            Choice(part, [rows_within(rows, first, end) for rows in subsets.values()], end - first, as_fasttext)
+            Choice(part, [rows_within(rows, first, end) for rows in subsets.values()], end - first, layout, as_fasttext)
             for part, first, end in zip(self.parts, edges[:-1], edges[1:], strict=True)
         )
+        results: Iterable[Iterable[list[pa.Table]]]
         if map is None:
             results = thread_map(lambda choice: _unless_large(choice.part, choice.tables()), choices)
         else:
@@ -229,8 +231,9 @@ def scan_parts(parts: list[Part], sample: pa.Table, options: ReadOptions, need_l
     for text in texts:
         if text in labels:
             raise GluError(f"Column {text!r} cannot be both the text and a label. Change --text or --labels.")
-        if pa.types.is_nested(sample[text].type):
-            raise GluError(f"Column {text!r} holds lists or objects, not text. Choose another with --text.")
+    for name in (*texts, *labels):
+        if "binary" in str(sample[name].type) or (name in texts and pa.types.is_nested(sample[name].type)):
+            raise GluError(f"Column {name!r} holds {sample[name].type}, not text. Choose another, or convert it.")
     if not any(lengths(as_strings(chunk)).any() for chunk in sample[texts[0]].chunks):
         logging.getLogger(__name__).warning("The text column %r is empty.", texts[0])
     reader = choose_reader(sample, labels, options) if labels else None

@@ -88,7 +88,10 @@ class TableWriter:
         except MemoryError:
             raise
         except (GluError, pa.ArrowException, OSError, UnicodeError) as error:
-            raise GluError(f"{self.path} cannot be written: {' '.join(str(error).split())}") from None
+            cause = (
+                "a column holds bytes that are not text. Write Parquet instead." if "UTF8" in str(error) else str(error)
+            )
+            raise GluError(f"{self.path} cannot be written: {' '.join(cause.split())}") from None
 
     def write(self, table: pa.Table) -> None:
         """Add rows."""

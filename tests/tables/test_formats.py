@@ -181,7 +181,7 @@ def test_json_of_mixed_types(file, read):
     lines = [
         {"id": 1, "text": "a b", "labels": "x"},
         {"id": "b2", "text": "c d", "labels": ["x", "y"]},
-        {"text": "e f"},
+        {"text": "e f", "labels": float("nan")},
     ]
     assert read(file("\n".join(map(json.dumps, lines)), "a.jsonl")) == [
         ("a b", {"x"}),

@@ -200,6 +200,7 @@ def test_augmented_columns_are_not_labels(file):
         ("id,text\n1,a b\n2,c d\n", "No column looks like labels"),
         ("the room was fine,good\nnot so clean,bad\nvery nice,good\n", "--no-header"),
         ("the room was fine,1,0\nnot so clean,0,1\nvery nice,1,1\n", "--no-header"),
+        ("Hotel stays, 2024\n\nreview,label\na b,x\nc d,x\n", "a title above the header"),
         ("text,A,a\na b,1,0\n", "columns 2 and 3"),
     ],
 )

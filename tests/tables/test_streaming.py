@@ -2,12 +2,14 @@ import csv
 import json
 import pickle
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import fs
 
 from glu_fast import GluError
 from glu_fast.tables import ReadOptions, gather_labels, read_table, scan_dataset, write_table
@@ -80,6 +82,25 @@ def test_shards_match_columns_by_name_in_natural_order(file, read, tmp_path):
     assert read(tmp_path / "d") == read(f"{tmp_path}/d/part*") == read((tmp_path / "d").as_uri()) == rows
     scan_dataset(tmp_path / "d").write_rows(np.arange(3), [1, 1, 1], tmp_path / "out.parquet")
     assert read(tmp_path / "out.parquet") == rows
+
+
+def test_json_shards_lose_no_column(file, read, tmp_path):
+    file('{"text": "a b"}\n', "d/label=x/0.jsonl")
+    file('{"text": "c d"}\n', "d/label=y/0.jsonl")
+    file('{"text": "a b", "label": "x"}\n', "e/0.jsonl")
+    file('{"Text": "c d", "LABEL": "y"}\n', "e/1.jsonl")
+    for folder in "de":
+        scan_dataset(tmp_path / folder).write_rows(np.arange(2), [1, 1], tmp_path / f"{folder}.jsonl")
+        assert read(tmp_path / f"{folder}.jsonl") == [("a b", {"x"}), ("c d", {"y"})]
+
+
+def test_another_file_system(tmp_path, streamed, monkeypatch):
+    write_table(tmp_path / "bucket/0.csv", corpus())
+    write_table(tmp_path / "bucket/1.parquet", corpus(1))
+    store = fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
+    monkeypatch.setattr(fs, "FileSystem", SimpleNamespace(from_uri=lambda uri: (store, uri.partition("://")[2])))
+    assert scanned(scan_dataset("store://bucket/"))[0] == expected(corpus()) + expected(corpus(1))
+    assert scanned(scan_dataset("store://bucket/1.parquet"))[0] == expected(corpus(1))
 
 
 def test_partitioned_arrow_dataset(tmp_path, streamed):

@@ -66,8 +66,9 @@ def _first_rows(text: str, delimiter: str, quoted: bool) -> list[tuple[list[str]
     """The cells of the first rows, each with the position where its row ends."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_TEXT_BYTES))
     stream = io.StringIO(text, newline="")
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(iter(stream.readline, ""), delimiter=delimiter, quoting=quoting)
+    reader = csv.reader(
+        iter(stream.readline, ""), delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    )
     return [(row, stream.tell()) for row in islice(filter(None, reader), _SAMPLE_ROWS)]
 
 

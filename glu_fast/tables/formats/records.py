@@ -67,7 +67,8 @@ def _array_rows(file: File, options: ReadOptions) -> list[str]:
     if not 0 < len(data) <= MAX_JSON_ARRAY_BYTES:
         raise GluError(f"a JSON array is limited to {MAX_JSON_ARRAY_BYTES >> 20} MB. Save it as JSON Lines.")
     text = str(data, "utf-8-sig")
-    decode, rows = json.JSONDecoder().raw_decode, []
+    decode = json.JSONDecoder().raw_decode
+    rows: list[str] = []
     if re.fullmatch(r"\s*\[\s*\]\s*", text):
         return []
     at = re.match(r"\s*\[\s*", text).end()  # type: ignore[union-attr]
@@ -120,7 +121,7 @@ def _parse_mixed(lines: list[str]) -> pa.Table:
     rows = []
     for line in lines:
         try:
-            rows.append(json.loads(line))
+            rows.append(json.loads(line, parse_constant=lambda _: None))
         except RecursionError:
             raise json.JSONDecodeError("Nested too deeply", line, 0) from None
         if not isinstance(rows[-1], dict):
