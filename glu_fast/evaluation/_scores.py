@@ -57,12 +57,34 @@ def _holds_names(y_true: Any) -> bool:
     return isinstance(next((label for row in rows for label in row if label is not None), None), str)
 
 
+def logit(probabilities: np.ndarray) -> np.ndarray:
+    """Finite log-odds, even of 0 and 1."""
+    probabilities = np.clip(probabilities, 1e-15, 1 - 1e-8)
+    return np.log(probabilities / (1 - probabilities))
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """The inverse of `logit`, in float64."""
+    return 1 / (1 + np.exp(-np.clip(logits, -40, 40)))
+
+
 class Ranking(NamedTuple):
     """One label's scores, and what happens when the threshold is put at each of its positives, lowest first."""
 
     scores: np.ndarray  # of all rows, ascending
     fired: np.ndarray  # how many rows score at least as high as that positive
     hits: np.ndarray  # how many of those are positives
+
+    def at(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many rows each threshold fires on, and its F1."""
+        fired = len(self.scores) - self.scores.searchsorted(_rounded_up(thresholds, self.scores.dtype))
+        return fired, 2 * self.fired[::-1].searchsorted(fired, "right") / np.maximum(fired + len(self.hits), 1)
+
+
+def _rounded_up(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """`values` in the scores' type, with the same effect. A search for float64 would convert all float32 scores."""
+    rounded = values.astype(dtype)
+    return np.where(rounded < values, np.nextafter(rounded, 2), rounded)
 
 
 def rankings(truth: Labels, scores: np.ndarray) -> Iterator[Ranking]:
