@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import io
 import os
 
@@ -33,12 +34,23 @@ def has_cuda_build() -> bool:
     return _CUDA in ort.get_available_providers()
 
 
+def has_driver() -> bool:
+    """Whether NVIDIA's driver library loads."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
 def cuda_session(bundle: Bundle) -> ort.InferenceSession:
     """A session on the GPU, or an error with the cause. Left alone, ONNX Runtime falls back to the CPU."""
     if bundle.precision == "int8":
         raise GluError("int8 bundles are for CPUs; export with --fp16 for a GPU.")
     if not has_cuda_build():
         raise GluError("the installed onnxruntime is the CPU build. Uninstall it, then install onnxruntime-gpu.")
+    if not has_driver():
+        raise GluError("this machine has no NVIDIA driver, or this container was started without the GPU.")
     with contextlib.redirect_stdout(io.StringIO()) as printed:  # it prints the libraries that fail to load
         ort.preload_dlls()
     failures = [line for line in printed.getvalue().splitlines() if line.startswith("Failed to load")]
@@ -49,7 +61,7 @@ def cuda_session(bundle: Bundle) -> ort.InferenceSession:
         raise GluError(one_line(error)) from None
     if _CUDA not in session.get_providers():
         cause = failures[0] if failures else "ONNX Runtime could not start its CUDA provider"
-        raise GluError(f'{cause}. It needs an NVIDIA driver, and: pip install "onnxruntime-gpu[cuda,cudnn]"')
+        raise GluError(f'{cause}. For the CUDA libraries, run: pip install "onnxruntime-gpu[cuda,cudnn]"')
     return session
 
 

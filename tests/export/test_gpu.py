@@ -1,6 +1,5 @@
 """CUDA and fp16 on a real GPU: install the export-gpu extra, then run `pytest -m gpu`."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +12,7 @@ from glu_training import TrainSettings, train
 pytestmark = [
     pytest.mark.gpu,
     pytest.mark.skipif(
-        not (runtime.has_cuda_build() and shutil.which("nvidia-smi")), reason="needs onnxruntime-gpu and a GPU"
+        not (runtime.has_cuda_build() and runtime.has_driver()), reason="needs onnxruntime-gpu and a GPU"
     ),
 ]
 

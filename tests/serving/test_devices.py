@@ -10,6 +10,7 @@ from glu_serving import Classifier, GluError, runtime
 def gpu_build_without_gpu(monkeypatch):
     session = runtime.ort.InferenceSession
     monkeypatch.setattr(runtime, "has_cuda_build", lambda: True)
+    monkeypatch.setattr(runtime, "has_driver", lambda: True)
     monkeypatch.setattr(runtime.ort, "preload_dlls", lambda: print("Failed to load libcudart.so: no such file"))
     monkeypatch.setattr(
         runtime.ort,
@@ -29,9 +30,10 @@ def test_auto_falls_back_and_says_why(bundle, gpu_build_without_gpu, caplog):
     assert "libcudart" in caplog.text
 
 
-def test_cuda_with_the_cpu_build(bundle, monkeypatch):
-    monkeypatch.setattr(runtime, "has_cuda_build", lambda: False)
-    with pytest.raises(GluError, match="install onnxruntime-gpu"):
+@pytest.mark.parametrize(("check", "cause"), [("has_cuda_build", "the CPU build"), ("has_driver", "no NVIDIA driver")])
+def test_cuda_names_what_is_missing(bundle, gpu_build_without_gpu, monkeypatch, check, cause):
+    monkeypatch.setattr(runtime, check, lambda: False)
+    with pytest.raises(GluError, match=cause):
         Classifier.load(bundle, device="cuda")
 
 
