@@ -1,0 +1,137 @@
+"""The figures of the evaluation report, after Putri, Ermatita and Abdiansah (2026)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from ..evaluation import REGIMES, Evaluation, SideBySide
+from .page import COLORS, GREY, Figure, plain_log_ticks, plot, shorten
+
+Evaluations = Mapping[str, Evaluation]
+Intervals = Mapping[str, Mapping[str, np.ndarray]]
+
+_HALF = 5.0, 3.6
+_MOST_LABELS = 40  # named along one axis
+
+
+def macro_against_micro(evaluations: Evaluations, intervals: Intervals) -> Figure:
+    """Each model's two F1 scores."""
+    keys = "macro_f1", "micro_f1"
+    with plot(*_HALF) as axes:
+        heights = {name: [getattr(result, key) for key in keys] for name, result in evaluations.items()}
+        for name, places in zip(evaluations, _bars(axes, heights, ["macro-F1", "micro-F1"]), strict=True):
+            spans = np.array([intervals[name][key] for key in keys])
+            axes.vlines(places, *spans.T, color="#1c2530")
+            _number(axes, places, np.maximum(spans[:, 1], heights[name]), heights[name], len(evaluations))
+        axes.set_ylim(0, 1.08)
+    return Figure(
+        axes.figure, "Macro-F1 weighs every label alike; micro-F1 follows the frequent ones. Lines are 95% intervals."
+    )
+
+
+def f1_against_support(evaluations: Evaluations) -> Figure:
+    """A point for each label that has rows."""
+    with plot(*_HALF) as axes:
+        points = [
+            axes.scatter(
+                r.support[r.support > 0], r.f1[r.support > 0], 26 if len(r.f1) < 100 else 9, alpha=0.75, linewidths=0
+            )
+            for r in evaluations.values()
+        ]
+        for bound in next(iter(evaluations.values())).regime_bounds:
+            axes.axhline(bound, color=GREY, linestyle="--", linewidth=0.8)
+        supports = np.concatenate([result.support for result in evaluations.values()])
+        most = max(supports.max(), 1)
+        axes.set_xlim(supports[supports > 0].min(initial=most) / 1.6, most * 1.6)
+        axes.set(xscale="log", ylim=(-0.03, 1.03), xlabel="rows with the label", ylabel="F1")
+        plain_log_ticks(axes.xaxis)
+        _legend(axes, points, evaluations)
+    return Figure(axes.figure, "Each label's F1 against its rows. Dashed lines part the regimes.")
+
+
+def regime_means(evaluations: Evaluations) -> Figure:
+    """The mean F1 within each regime."""
+    heights = {}
+    for name, result in evaluations.items():
+        members = [result.f1[np.array(result.regimes) == regime] for regime in REGIMES]
+        heights[name] = [some.mean() if len(some) else np.nan for some in members]
+    with plot(*_HALF) as axes:
+        for means, places in zip(heights.values(), _bars(axes, heights, REGIMES), strict=True):
+            _number(axes, places, means, means, len(evaluations))
+        axes.set(ylim=(0, 1.08), ylabel="mean F1")
+    return Figure(axes.figure, "The mean F1 of each regime's labels.")
+
+
+def f1_histogram(evaluations: Evaluations) -> Figure:
+    """How many labels fall in each tenth of F1."""
+    with plot(*_HALF) as axes:
+        _, _, bars = axes.hist([result.f1 for result in evaluations.values()], np.arange(11) / 10, rwidth=0.85)
+        axes.set(xlabel="F1", ylabel="labels")
+        axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+        _legend(axes, bars, evaluations)
+    return Figure(axes.figure, "The spread of per-label F1.")
+
+
+def label_gaps(gaps: SideBySide, first: str, second: str) -> Figure:
+    """The labels on which two models differ most."""
+    widest = sorted(gaps.per_label.items(), key=lambda item: -abs(item[1].difference))[:_MOST_LABELS]
+    labels, shown = zip(*sorted(widest, key=lambda item: -item[1].difference), strict=True)
+    differences, lows, highs = np.array([(gap.difference, gap.low, gap.high) for gap in shown]).T
+    with plot(10, 1.1 + 0.2 * len(labels)) as axes:
+        places = _name_rows(axes, labels)
+        axes.barh(places, differences, color=[COLORS[0] if gap > 0 else COLORS[1] for gap in differences])
+        axes.hlines(places, lows, highs, color="#1c2530", linewidth=0.9)
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        axes.set_xlabel(f"F1 of {shorten(first)} minus F1 of {shorten(second)}")
+    which = "Each label's gap" if len(labels) == len(gaps.per_label) else f"The {len(labels)} widest gaps"
+    return Figure(axes.figure, f"{which}, with 95% intervals. An interval that crosses 0 may be chance.")
+
+
+def precision_and_recall(result: Evaluation) -> Figure:
+    """Both scores of the most frequent labels."""
+    shown = np.argsort(-result.support, kind="stable")[:_MOST_LABELS]
+    with plot(10, 1.1 + 0.2 * len(shown)) as axes:
+        places = _name_rows(axes, [result.labels[at] for at in shown])
+        axes.hlines(places, result.precision[shown], result.recall[shown], color=GREY, linewidth=1.2)
+        axes.plot(result.precision[shown], places, "o", color=COLORS[2], label="precision")
+        axes.plot(result.recall[shown], places, "D", color=COLORS[3], markersize=4.5, label="recall")
+        axes.set_xlim(-0.02, 1.02)
+        axes.figure.legend(loc="outside upper center", ncols=2)
+    which = "each label" if len(shown) == len(result.labels) else f"the {len(shown)} most frequent labels"
+    return Figure(axes.figure, f"Precision and recall of {which}, the most frequent first.")
+
+
+def _bars(axes: Axes, heights: Mapping[str, Sequence[float]], groups: Sequence[str]) -> list[np.ndarray]:
+    """Draw a bar for each model in each group, and return each model's places."""
+    width = min(0.8 / len(heights), 0.45)
+    places = [np.arange(len(groups)) + (at - (len(heights) - 1) / 2) * width for at in range(len(heights))]
+    bars = [axes.bar(where, values, width * 0.92) for where, values in zip(places, heights.values(), strict=True)]
+    axes.set_xticks(range(len(groups)), groups)
+    axes.set_xlim(-0.5, len(groups) - 0.5)
+    axes.grid(False, axis="x")
+    _legend(axes, bars, heights)
+    return places
+
+
+def _number(axes: Axes, places: np.ndarray, tops: Iterable[float], values: Iterable[float], n_models: int) -> None:
+    for place, top, value in zip(places, tops, values, strict=True):
+        if np.isfinite(value):
+            axes.text(
+                place, top + 0.015, f"{value:.3f}", ha="center", va="bottom", size=8, rotation=90 * (n_models > 3)
+            )
+
+
+def _legend(axes: Axes, handles: Any, models: Mapping[str, Any]) -> None:
+    if len(models) > 1:
+        axes.figure.legend(handles, list(map(shorten, models)), loc="outside upper center", ncols=2)
+
+
+def _name_rows(axes: Axes, names: Sequence[str]) -> np.ndarray:
+    axes.set_yticks(range(len(names)), list(map(shorten, names)))
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    return np.arange(len(names))
