@@ -23,7 +23,8 @@ from Sastrawi.StopWordRemover.StopWordRemoverFactory import StopWordRemoverFacto
 stop, other = set(StopWordRemoverFactory().get_stop_words()), re.compile(r"[\\W\\d_]+")
 stem = StemmerFactory().create_stemmer().stem if "stem" in sys.argv[3] else str
 table = pd.read_csv(sys.argv[1])
-table["clean"] = table["text"].apply(lambda t: stem(" ".join(w for w in other.sub(" ", t.lower()).split() if w not in stop)))
+clean = lambda text: stem(" ".join([w for w in other.sub(" ", text.lower()).split() if w not in stop]))
+table["clean"] = table["text"].apply(clean)
 table.to_csv(sys.argv[2], index=False)
 """
 

@@ -11,50 +11,23 @@ from glu_serving.errors import GluError, require
 
 from ..output import PathLike
 from ..tables import ReadOptions, read_table
+from ..tables._arrow import as_strings
+from ..tables._columns import tidy
 from ._columns import editable
 
 logger = logging.getLogger(__name__)
 
-_LEMMA = re.compile(r"^(\d{8}-[a-z])\t(?:(\w+):)?lemma\t([^\t\r\n]+)", re.MULTILINE)
-# A first row of two such words is a header. Any other header is harmless as an entry: no text holds "kata_alay".
-_HEADER_WORDS = frozenset(
-    [
-        "informal",
-        "formal",
-        "slang",
-        "standard",
-        "normal",
-        "normalized",
-        "original",
-        "replacement",
-        "meaning",
-        "word",
-        "words",
-        "synonym",
-        "synonyms",
-        "from",
-        "to",
-        "source",
-        "target",
-        "before",
-        "after",
-        "key",
-        "value",
-        "term",
-        "lemma",
-        "abbreviation",
-        "kata",
-        "alay",
-        "gaul",
-        "baku",
-        "tidak",
-        "singkatan",
-        "arti",
-        "asli",
-        "ganti",
-        "pengganti",
-        "sinonim",
-    ]
+_LEMMA = re.compile(r"(\d{8}-[a-z])\t(?:(\w+):)?lemma\t([^\t\r\n]+)")
+# What headers call the two columns. Any other header is harmless as an entry, since no text holds its words.
+_HEADERS = (
+    re.compile(
+        r"(kata )?(informal|slang|alay|gaul|tidak baku|singkatan|asli)( words?)?"
+        r"|kata|words?|term|lemma|abbreviation|original|from|source|before|key"
+    ),
+    re.compile(
+        r"(kata )?(formal|standard|normal(i[sz]ed)?|baku|pengganti)( words?)?"
+        r"|replacement|meaning|arti|synonyms?|sinonim|to|target|after|value"
+    ),
 )
 
 
@@ -87,7 +60,7 @@ class Synonyms:
         self.language: str | None = None
         self._groups: dict[str, list[list[str]]] = defaultdict(list)
         with path.open("rb") as file:
-            is_wordnet = re.search(_LEMMA.pattern.encode(), file.read(1 << 16), re.MULTILINE)
+            is_wordnet = re.search(_LEMMA.pattern.encode(), file.read(1 << 16))
         if is_wordnet:
             self._read_wordnet(path)
         else:
@@ -108,7 +81,7 @@ class Synonyms:
 
     def of(self, word: str) -> Counter[str]:
         """The synonyms of a word in lower case, each with the number of meanings that the two share."""
-        groups = self._groups.get(word, ())
+        groups = self._groups.get(tidy(word), ())
         return Counter(other for group in groups for other in group if other and other.lower() != word)
 
 
@@ -121,12 +94,22 @@ def read_words(path: PathLike) -> frozenset[str]:
 
 
 def _read_pairs(path: Path) -> list[tuple[str, str]]:
-    """The rows of a two-column table, with or without a header."""
+    """The entries of a table of two columns, or of the two that a header among its first rows names."""
     table = editable(read_table([path], ReadOptions(header=False)).arrow)
-    columns = [[" ".join(str(cell or "").split()) for cell in column.to_pylist()] for column in table.columns]
-    rows = [row for row in zip(*filter(any, columns), strict=True) if any(row)]
-    if not rows or len(rows[0]) != 2:
-        raise GluError(f"{path} must have two columns, a word and its replacement; it has {len(rows and rows[0])}.")
-    if set(" ".join(rows[0]).lower().replace("_", " ").split()) <= _HEADER_WORDS:
-        del rows[0]
-    return [(word, other) for word, other in rows if word and other]
+    columns = [[tidy(cell) for cell in as_strings(column).to_pylist()] for column in table.columns]
+    columns = [column for column in columns if any(column)]
+    for row in range(min(5, len(table))):
+        cells = [(column, column[row].lower().replace("_", " ")) for column in columns]
+        named = [[column for column, cell in cells if header.fullmatch(cell)] for header in _HEADERS]
+        if all(named):
+            columns = [found[0][:row] + found[0][row + 1 :] for found in named]
+            break
+    if len(columns) != 2:
+        raise GluError(
+            f"{path} has {len(columns)} column(s). It needs two columns, a word and its replacement, "
+            "or a header that calls two of them word and replacement."
+        )
+    entries = [(word, other) for word, other in zip(*columns, strict=True) if word and other]
+    if not entries:
+        raise GluError(f"{path} has no row with both a word and its replacement.")
+    return entries

@@ -102,6 +102,7 @@ def test_the_letters_preset_with_stemming_is_pysastrawi_on_real_text(data):
         ("a.tsv", "informal\tformal\nbgt\tbanget\nna\tdia\n"),
         ("a.csv", "\ufeffBGT ; banget\r\n;\r\nna;dia\r\n"),
         ("a.csv", "Kata Alay,Kata Baku,\nbgt,banget,\nna,dia,\nbgt,sangat,\n"),
+        ("a.csv", "My list,,\nformal,count,slang\nbanget,9,bgt\ndia,2,na\n"),
         ("a.txt", "bgt\tbanget\nna\tdia"),
     ],
 )
