@@ -29,8 +29,7 @@ def evaluate(
     """Score runs or bundles on test data, with their stored thresholds. Two models are also set side by side."""
     import glu_training
 
-    from ..evaluation import side_by_side
-    from ..evaluation._contrast import comparable
+    from ..evaluation import comparable, side_by_side
 
     results = glu_training.evaluate(
         models, data, options=options, report=report, device=device, trust_remote_code=trust_remote_code, force=force

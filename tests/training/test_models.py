@@ -169,7 +169,9 @@ def test_the_bilstm_is_torchs_on_packed_sequences_so_padding_changes_nothing():
 
 def test_the_bilstm_learns_with_a_vocabulary_of_the_training_part(files, tmp_path, tiny, topics, write, monkeypatch):
     monkeypatch.setattr(BiLSTM.__init__, "__defaults__", (48, 0.5))  # narrow, for speed
-    valid = write(tmp_path / "valid.csv", [row | {"text": row["text"] + " zebra"} for row in topics(60, 1)])
+    valid = write(
+        tmp_path / "valid.csv", [*topics(60, 1), {"text": "zebra zebra", "food": 0, "sport": 0, "weather": 0}]
+    )
     settings = tiny(model="bilstm", epochs=10, learning_rate=0.02, patience=0)
     train(files / "train.csv", tmp_path / "run", valid=valid, settings=settings)
     run = Run.load(tmp_path / "run")

@@ -55,7 +55,7 @@ def test_the_best_epoch_is_kept_and_training_stops_early(tmp_path, topics, write
     """The validation labels are the opposite of the training labels, so every epoch makes things worse."""
     opposite = [{key: value if key == "text" else 1 - value for key, value in row.items()} for row in topics(60, 1)]
     data, valid = write(tmp_path / "train.csv", topics(160)), write(tmp_path / "valid.csv", opposite)
-    run = train(data, tmp_path / "run", valid=valid, settings=tiny(epochs=10, patience=2, precision="fp32"))
+    run = train(data, tmp_path / "run", valid=valid, settings=tiny(epochs=10, patience=2, precision="fp32", loss="bce"))
     assert len(run.history) == run.best_epoch + 2 < 10
     scores, truth = run.predict_proba([row["text"] for row in opposite]), read_dataset(valid).labels.to_dense()
     loss = -np.log(np.where(truth, scores, 1 - scores)).mean()

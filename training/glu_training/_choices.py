@@ -10,7 +10,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from glu_serving.errors import GluError
-from glu_serving.manifest import Manifest, WindowRule
+from glu_serving.manifest import Manifest, Task, WindowRule
 from glu_serving.windows import Text, Windower, Windows
 
 from .settings import BILSTM, TrainSettings
@@ -19,9 +19,9 @@ _log = logging.getLogger(__name__)
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 128, 512
 
 
-def fill_in(settings: TrainSettings, width: int, rows: int) -> TrainSettings:
+def fill_in(settings: TrainSettings, task: Task, width: int, rows: int) -> TrainSettings:
     """Give every open setting a value. Wider encoders need lower rates, and fewer rows need more epochs."""
-    epochs = min(30, max(3, round(400 / math.sqrt(rows))))
+    epochs = min(30, max(3, round(330 / math.sqrt(rows))))
     if settings.model == BILSTM:
         epochs, rate, factor = 30, 1e-3, 1.0
     else:
@@ -32,6 +32,7 @@ def fill_in(settings: TrainSettings, width: int, rows: int) -> TrainSettings:
         epochs=epochs,
         learning_rate=settings.learning_rate or rate,
         head_rate_factor=settings.head_rate_factor or factor,
+        loss=settings.loss or ("bce" if settings.model == BILSTM or task == "single-label" else "asymmetric"),
         patience=max(3, epochs // 3) if settings.patience is None else settings.patience,
     )
 

@@ -57,7 +57,7 @@ class Job:
         self.manifest = replace(manifest, window=rule)
         self.examples = Examples(windows, parts.train.labels)
         self.valid = Examples(Windower(tokenizer, self.manifest)(texts_of(parts.valid)), parts.valid.labels)
-        self.parts, self.settings = parts, fill_in(settings, self.model.size[0], len(texts))
+        self.parts, self.settings = parts, fill_in(settings, parts.task, self.model.size[0], len(texts))
 
     def plan(self) -> dict[str, Any]:
         """All that must be the same for a checkpoint to be continued."""

@@ -42,6 +42,7 @@ def fit(
     model: Any, train: Examples, valid: Examples, task: Task, settings: TrainSettings, folder: Path, last: Path | None
 ) -> tuple[list[Epoch], int]:
     """Train from the start or from the checkpoint `last`, leave the best epoch's weights in `model`, and name it."""
+    assert settings.loss
     counts = train.labels.counts
     with torch.no_grad():
         model.output.weight.normal_(std=0.02)

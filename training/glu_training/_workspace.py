@@ -93,7 +93,7 @@ def writing(folder: Path) -> Iterator[None]:
     except Exception as error:
         cause, free = str(error).strip().partition("\n")[0], shutil.disk_usage(folder).free // 10**6
         raise GluError(
-            f"Cannot write to {folder}, where {free:,} MB are free. Make room and repeat the command. The cause: {cause}"
+            f"Cannot write to {folder}, where {free:,} MB are free. Make room, then run it again. The cause: {cause}"
         ) from error
 
 

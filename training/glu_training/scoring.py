@@ -37,7 +37,7 @@ def evaluate(
     if report is not None:
         from glu_fast.reports.evaluation import write_evaluation_report
 
-        write_evaluation_report(report, results, force=force)
+        write_evaluation_report(report, results, force=force, inputs=dataset.files)
     return results
 
 

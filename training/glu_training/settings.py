@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 BILSTM = "bilstm"
 LOSSES = ("bce", "class-balanced", "focal", "asymmetric")
-THRESHOLDS = ("sweep", "grid")
+THRESHOLDS = ("calibrated", "sweep", "grid")
 DEVICES = ("auto", "cpu", "cuda")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 
@@ -48,11 +48,11 @@ class TrainSettings:
     learning_rate: float | None = None
     head_rate_factor: float | None = None  # how many times faster than the encoder the new output layer learns
     batch_size: int = 32  # rows a step, on each process
-    loss: str = "bce"
+    loss: str | None = None
     dropout: float | None = None  # before the output layer
     patience: int | None = None  # stop after this many epochs with no better macro-F1; 0 never stops early
     max_length: int | None = None  # cut texts at this many tokens; None reads all of a text, in windows
-    thresholds: str = "sweep"  # or "grid": see glu_fast.evaluation.tune_thresholds
+    thresholds: str = "calibrated"  # see glu_fast.evaluation.tune_thresholds
     seed: int = 0
     resampling: Resampling | None = None
     clean: str | None = None  # a cleaning preset, or steps separated by commas
@@ -71,7 +71,7 @@ class TrainSettings:
             ("device", DEVICES),
             ("precision", PRECISIONS),
         ):
-            if getattr(self, name) not in choices:
+            if getattr(self, name) not in choices and not (name == "loss" and self.loss is None):
                 raise GluError(f"{name} must be one of {', '.join(choices)}; got {getattr(self, name)!r}.")
         for name, least in (("epochs", 1), ("batch_size", 1), ("patience", 0), ("max_length", 8), ("seed", 0)):
             value = getattr(self, name)
