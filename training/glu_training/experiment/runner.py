@@ -1,0 +1,177 @@
+"""Check a grid against its data and models, then run the cells that have no result yet."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+import re
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glu_fast.evaluation import Evaluation, score_model
+from glu_fast.output import PathLike, whole_output
+from glu_fast.samplers.methods import Resampling
+from glu_fast.splitting import split_dataset
+from glu_fast.tables import Dataset, read_dataset
+from glu_fast.text import load_recipe
+from glu_serving.errors import GluError, require
+
+from .._data import prepare
+from .._validation import fingerprint
+from ..run import RECORD, Run
+from ..settings import BILSTM, TrainSettings
+from .grid import PARTS, Cell, Grid, read_grid
+from .report import write_results
+from .results import Outcome, Results
+
+_log = logging.getLogger(__name__)
+_CELLS, _TEST_SCORES = "cells", "test-scores.npy"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A grid whose data, subsets and models have all been tried."""
+
+    title: str
+    parts: dict[str, Dataset]
+    cells: list[Cell]
+    rows: list[int]  # how many each cell trains on
+
+
+def run_experiment(grid: PathLike | Grid, output: PathLike) -> Results:
+    """Train and score every cell of `grid` under `output`, and write the tables and report.html there.
+
+    A cell that has finished with the same settings and data is not trained again. One that fails is recorded, and
+    tried again by the next call.
+    """
+    output = Path(output)
+    if output.exists() and not (output / _CELLS).is_dir() and (output.is_file() or any(output.iterdir())):
+        raise GluError(f"{output} exists and is not an experiment's folder. Choose another output.")
+    plan = check_grid(grid)
+    data = [fingerprint(part) for part in plan.parts.values()]
+    (output / _CELLS).mkdir(parents=True, exist_ok=True)
+    outcomes = []
+    for number, cell in enumerate(plan.cells, 1):
+        folder = _folder(output / _CELLS, cell, data)
+        finished = (folder / RECORD).is_file()
+        _log.info(f"Cell {number} of {len(plan.cells)}: {cell.name}{' (already finished)' if finished else ''}")
+        try:
+            outcomes.append(_run_cell(cell, folder, plan.parts))
+        except Exception as error:  # out of memory, divergence, a model's own fault: the other cells may be sound
+            cause = " ".join(f"{'' if isinstance(error, GluError) else type(error).__name__} {error}".split())
+            _log.warning(f"Failed: {cause}")
+            outcomes.append(Outcome(cell, folder, "failed", cause))
+    results = Results(plan.title, outcomes, {name: len(part) for name, part in plan.parts.items()})
+    write_results(output, results)
+    return results
+
+
+def check_grid(grid: PathLike | Grid) -> Plan:
+    """Raise for anything that can be known to fail without training: settings, files, subsets and model names."""
+    grid = grid if isinstance(grid, Grid) else read_grid(grid)
+    require("train", "torch", "transformers")
+    parts = _read_parts(grid)
+    recipe = cache(load_recipe)
+
+    @cache
+    def rows(resampling: Resampling | None, clean: str | None, slang: str | None) -> int:
+        settings, cleaning = TrainSettings(resampling=resampling), recipe(clean, slang) if clean else None
+        return len(prepare(parts["train"], parts["valid"], grid.options, settings, cleaning).train)
+
+    def size(cell: Cell) -> int:
+        return rows(cell.settings.resampling, cell.settings.clean, cell.settings.slang)
+
+    cells, first = [], {cell.subset: cell for cell in reversed(grid.cells)}
+    check_model = cache(_check_model)
+    logging.getLogger(prepare.__module__).addFilter(_silence)  # training says it all again
+    try:
+        for cell in grid.cells:
+            settings = cell.settings
+            try:
+                if cell.size_of and settings.resampling:
+                    resampling = replace(settings.resampling, keep=size(first[cell.size_of]))
+                    cell = replace(cell, settings=replace(settings, resampling=resampling))
+                size(cell)
+                check_model(replace(settings, seed=0, resampling=None, learning_rate=None, epochs=None, batch_size=1))
+            except GluError as error:
+                raise GluError(f"{cell.name}: {error}") from None
+            cells.append(cell)
+    finally:
+        logging.getLogger(prepare.__module__).removeFilter(_silence)
+    return Plan(grid.title, parts, cells, [size(cell) for cell in cells])
+
+
+def _silence(record: logging.LogRecord) -> bool:
+    return False
+
+
+def _read_parts(grid: Grid) -> dict[str, Dataset]:
+    train = read_dataset(grid.files["train"], grid.options)
+    if "test" not in grid.files:
+        return dict(zip(PARTS, map(train.take, split_dataset(train, (0.8, 0.1, 0.1))), strict=True))
+    valid, test = (read_dataset(grid.files[part], train.options) for part in PARTS[1:])
+    if test.synthetic.all() or not set(test.labels.names) & set(train.labels.names):
+        raise GluError("The test data has no real row with a label of the training data. Check [data].")
+    seen = {*train.texts.to_pylist(), *valid.texts.to_pylist()}
+    if train.pair_texts is None and (repeated := sum(text in seen for text in test.texts.to_pylist())):
+        _log.warning(f"{repeated:,} of {len(test):,} test texts are also training or validation texts.")
+    return {"train": train, "valid": valid, "test": test}
+
+
+def _check_model(settings: TrainSettings) -> None:
+    import transformers
+
+    from .._hardware import choose_device, choose_precision
+    from ..encoder import load_tokenizer, loading
+
+    choose_precision(settings.precision, choose_device(settings.device))
+    if settings.model != BILSTM:
+        with loading(settings.model):
+            trust = settings.trust_remote_code
+            config = transformers.AutoConfig.from_pretrained(settings.model, trust_remote_code=trust)
+            load_tokenizer(settings.model, config, trust)
+        if (settings.max_length or 0) > (limit := getattr(config, "max_position_embeddings", 2**32)):
+            raise GluError(f"{settings.model} reads at most {limit} tokens. Lower max_length.")
+
+
+def _folder(cells: Path, cell: Cell, data: list[str]) -> Path:
+    """A cell is known by its settings and data, so that renaming an arm or adding a seed repeats no work."""
+    settings = cell.settings
+    slang = load_recipe("slang", settings.slang).slang if settings.slang else None
+    known_by = {name: value for name, value in asdict(settings).items() if name != "slang"}
+    digest = hashlib.sha256(json.dumps([known_by, slang, data], sort_keys=True).encode()).hexdigest()[:12]
+    words = re.sub(r"[^a-z0-9]+", "-", cell.name.lower())[:80].strip("-")
+    return next(cells.glob(f"*-{digest}"), cells / f"{words}-{digest}")
+
+
+def _run_cell(cell: Cell, folder: Path, parts: dict[str, Dataset]) -> Outcome:
+    from .. import train
+
+    if not (folder / RECORD).is_file():
+        train(parts["train"], folder, valid=parts["valid"], settings=cell.settings, force=True)
+    run = Run.load(folder)
+    test = _score(run, parts["test"], cell.settings)
+    if run.collapsed:
+        return Outcome(cell, folder, "collapsed", "every validation text gets nearly the same scores", run, test)
+    return Outcome(cell, folder, "finished", "", run, test)
+
+
+def _score(run: Run, test: Dataset, settings: TrainSettings) -> Evaluation:
+    """Test scores are kept beside the run, so that a finished cell loads no model."""
+
+    class Recorded:
+        manifest, labels, thresholds = run.manifest, run.labels, run.thresholds
+
+        def predict_proba(self, texts: list[Any]) -> np.ndarray:
+            if not (run.folder / _TEST_SCORES).is_file():
+                model = Run.load(run.folder, device=settings.device, trust_remote_code=settings.trust_remote_code)
+                with whole_output(run.folder / _TEST_SCORES) as draft:
+                    np.save(draft, model.predict_proba(texts))
+            return np.load(run.folder / _TEST_SCORES)
+
+    return score_model(Recorded(), test)
