@@ -110,14 +110,15 @@ def _labels(name: str, result: Evaluation, f1_intervals: Iterable[Iterable[float
     yield Heading(f"{name}, label by label")
     yield figures.precision_and_recall(result)
     columns = {"Rows": "support", "Precision": "precision", "Recall": "recall", "F1": "f1", "95% interval": "span"}
-    columns |= {"Average precision": "average_precision", "TP": "tp", "FP": "fp", "FN": "fn", "TN": "tn"}
+    columns |= {"AP": "average_precision", "TP": "tp", "FP": "fp", "FN": "fn", "TN": "tn"}
     columns |= {"Threshold": "threshold"} if result.confusion is None else {}
     columns |= {"Regime": "regime"}
     rows = [
         [label, *map((facts | {"span": _span(span)}).get, columns.values())]
         for (label, facts), span in zip(result.to_dict()["per_label"].items(), f1_intervals, strict=True)
     ]
-    yield Table(["Label", *columns], sorted(rows, key=lambda row: -row[1]))
+    caption = "AP is average precision. TP, FP, FN and TN count true and false positives and negatives."
+    yield Table(["Label", *columns], sorted(rows, key=lambda row: -row[1]), caption)
     if result.confusion is not None and len(result.labels) <= _MOST_CLASSES:
         rows = [[label, *counts] for label, counts in zip(result.labels, result.confusion.tolist(), strict=True)]
         yield Table(["True class", *result.labels], rows, "The confusion matrix; columns are the predicted classes.")

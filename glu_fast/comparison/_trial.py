@@ -1,0 +1,50 @@
+"""Train the quick model on some rows and score it on held-out rows."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..evaluation import evaluate, tune_thresholds
+from ..labels import Labels
+from ..vectors import Tfidf
+from ._linear import fit_predict
+
+
+class Rows(NamedTuple):
+    """Texts with their labels."""
+
+    texts: pa.Array
+    labels: Labels
+
+    def take(self, rows: np.ndarray) -> Rows:
+        """The rows at these positions."""
+        return Rows(self.texts.take(rows), self.labels.take(rows))
+
+
+class Trial(NamedTuple):
+    """One subset on one split."""
+
+    rows: int
+    label_sets: int
+    macro_f1: float
+    micro_f1: float
+
+
+def quick_scores(train: Rows, texts: pa.Array) -> np.ndarray:
+    """The quick model's probabilities for `texts`. Its vocabulary, too, comes from `train` alone."""
+    tfidf = Tfidf(n_jobs=1)
+    return fit_predict(tfidf.fit_transform(train.texts), train.labels, tfidf.transform(texts))
+
+
+def run_trial(train: Rows, held_out: Rows, halves: tuple[np.ndarray, ...], single_label: bool) -> Trial:
+    """Each of the two `halves` of the held-out rows is scored with thresholds that were tuned on the other."""
+    scores = quick_scores(train, held_out.texts)
+    if not single_label:
+        thresholds = [tune_thresholds(held_out.labels.take(half), scores[half]) for half in halves]
+        for half, from_other in zip(halves, reversed(thresholds), strict=True):
+            scores[half] = scores[half] >= from_other
+    result = evaluate(held_out.labels, scores, single_label=single_label)
+    return Trial(len(train.labels), len(train.labels.label_sets()[0]), result.macro_f1, result.micro_f1)
