@@ -81,7 +81,7 @@ class Inspection:
 def inspect_files(
     paths: Any, options: ReadOptions | None = None, *, report: PathLike | None = None, force: bool = False
 ) -> Inspection:
-    """Measure a data set of any size, keeping 20 bytes a row. `report` names an HTML page to write."""
+    """Measure a data set of any size, holding a hash and three counts a row. `report` names an HTML page to write."""
     scan = scan_dataset(paths, options)
     if report is not None:
         check_output(report, inputs=scan.inputs, force=force)

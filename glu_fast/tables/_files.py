@@ -233,7 +233,7 @@ def byte_spans(file: File, start: int, part_bytes: int, cut: Callable[[bytes], i
     """Divide a text file where rows end. `cut` finds such a place in a window that starts on a line, or gives 0."""
     edges = [start]
     with file.open() as stream:
-        count = round(file.size / part_bytes)
+        count = 2 * round(file.size / part_bytes / 2)  # an odd count would leave a core idle at the end
         for guess in (file.size * step // count for step in range(1, count)):
             window = stream.read_at(min(1 << 18, part_bytes // 2), guess)
             skipped = window.find(b"\n") + 1

@@ -53,7 +53,9 @@ def read(
             yield _without_views(pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema))
             return
         batch_rows = min(_BATCH_ROWS, 1 + rows * BLOCK_BYTES // max(1, size))
-        for batch in source.iter_batches(batch_rows, groups, None if columns is None else wanted, use_threads=False):
+        for batch in source.iter_batches(
+            batch_rows, groups, None if columns is None else wanted, use_threads=span is None
+        ):
             table = _without_views(pa.Table.from_batches([batch]))
             if columns is not None:
                 unread = pa.nulls(len(table))
