@@ -101,7 +101,7 @@ class Results:
 
     @cached_property
     def t_tests(self) -> list[Row]:
-        """The paper's Table XIV for each two arms with several seeds. Holm's method corrects for the number of pairs."""
+        """The paper's Table XIV for each two arms with several seeds. Holm's method allows for the many pairs."""
         arms = [arm for arm, seeds in self.winners.items() if len(seeds) > 1]
         rows = []
         for metric in reversed(METRICS):

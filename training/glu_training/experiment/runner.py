@@ -22,6 +22,7 @@ from glu_fast.text import load_recipe
 from glu_serving.errors import GluError, require
 
 from .._data import prepare
+from .._parts import read_parts
 from .._validation import fingerprint
 from ..run import RECORD, Run
 from ..settings import BILSTM, TrainSettings
@@ -111,16 +112,10 @@ def _silence(record: logging.LogRecord) -> bool:
 
 
 def _read_parts(grid: Grid) -> dict[str, Dataset]:
-    train = read_dataset(grid.files["train"], grid.options)
-    if "test" not in grid.files:
-        return dict(zip(PARTS, map(train.take, split_dataset(train, (0.8, 0.1, 0.1))), strict=True))
-    valid, test = (read_dataset(grid.files[part], train.options) for part in PARTS[1:])
-    if test.synthetic.all() or not set(test.labels.names) & set(train.labels.names):
-        raise GluError("The test data has no real row with a label of the training data. Check [data].")
-    seen = {*train.texts.to_pylist(), *valid.texts.to_pylist()}
-    if train.pair_texts is None and (repeated := sum(text in seen for text in test.texts.to_pylist())):
-        _log.warning(f"{repeated:,} of {len(test):,} test texts are also training or validation texts.")
-    return {"train": train, "valid": valid, "test": test}
+    if "test" in grid.files:
+        return read_parts(**grid.files, options=grid.options)
+    whole = read_dataset(grid.files["train"], grid.options)
+    return dict(zip(PARTS, map(whole.take, split_dataset(whole, (0.8, 0.1, 0.1))), strict=True))
 
 
 def _check_model(settings: TrainSettings) -> None:

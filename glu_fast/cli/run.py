@@ -1,0 +1,66 @@
+"""`glu-fast run`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from glu_serving.errors import GluError
+from glu_training.settings import TrainSettings
+
+from ..samplers.methods import Resampling
+from ..tables import ReadOptions
+from ._console import Json, Seed, print_json, say
+from ._resampling_options import resampling_options
+from ._table_options import Data, table_options
+from ._training_options import training_options
+
+
+@table_options
+@resampling_options
+@training_options
+def run(
+    data: Data,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for every result.")],
+    options: ReadOptions,
+    settings: TrainSettings,
+    resampling: Resampling | None,
+    all_rows: Annotated[bool, typer.Option("--all-rows", help="Train on all rows, without comparing subsets.")] = False,
+    valid: Annotated[str | None, typer.Option(metavar="FILE", help="Validation rows; DATA is then not split.")] = None,
+    test: Annotated[str | None, typer.Option(metavar="FILE", help="Test rows; goes with --valid.")] = None,
+    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Keep rows with one value in one part.")] = None,
+    int8: Annotated[bool, typer.Option("--int8", help="Quantise the bundle, for CPUs.")] = False,
+    fp16: Annotated[bool, typer.Option("--fp16", help="Make a half-precision bundle, for GPUs.")] = False,
+    seed: Seed = 0,
+    force: Annotated[bool, typer.Option("--force", help="Redo the stages whose data or settings changed.")] = False,
+    json: Json = False,
+) -> None:
+    """Split, resample, train, export, and score the bundle on the test part.
+
+    Unless told how to resample, it trains on the smallest subset that `compare` finds about as good as all rows.
+    After an interruption, the same command resumes.
+    """
+    from glu_export import end_to_end
+    from glu_export._run_report import stage_table
+
+    if int8 and fp16:
+        raise GluError("Choose one of --int8, for CPUs, and --fp16, for GPUs.")
+    result = end_to_end.run(
+        data,
+        output,
+        options=options,
+        settings=replace(settings, resampling=resampling),
+        valid=valid,
+        test=test,
+        group=group,
+        all_rows=all_rows,
+        precision="int8" if int8 else "fp16" if fp16 else "fp32",
+        force=force,
+    )
+    if json:
+        return print_json(result.to_dict())
+    for stage, line in [*stage_table(result).rows, ("bundle", output / "bundle"), ("report", output / "report.html")]:
+        say(f"{stage:<10}{line}")

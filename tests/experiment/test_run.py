@@ -1,0 +1,84 @@
+import shutil
+
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+from glu_export import end_to_end
+from glu_fast.tables import read_dataset
+from glu_serving import Classifier
+from glu_training import Run, TrainSettings
+
+TINY = "google/bert_uncased_L-2_H-128_A-2"
+FLAGS = ["--model", TINY, "--epochs", 4, "--batch-size", 8]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, write_topics):
+    folder = tmp_path_factory.mktemp("run")
+    settings = TrainSettings(model=TINY, epochs=4, batch_size=8)
+    return folder, end_to_end.run(write_topics(folder / "rows.csv", 400), folder / "out", settings=settings)
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    folder = shutil.copytree(finished[0], tmp_path / "copy")
+    return folder, ["run", folder / "rows.csv", "-o", folder / "out", *FLAGS]
+
+
+def forbid(monkeypatch, *names):
+    for name in names:
+        monkeypatch.setattr(end_to_end, name, lambda *_, name=name, **__: pytest.fail(f"{name} ran again"))
+
+
+def test_the_bundle_is_scored_on_rows_that_nothing_else_saw(finished):
+    folder, result = finished
+    train, valid, test = (read_dataset(folder / "out" / "data" / f"{part}.csv") for part in ("train", "valid", "test"))
+    assert (len(train), len(valid), len(test)) == (320, 40, 40)
+    assert not set(test.texts.to_pylist()) & {*train.texts.to_pylist(), *valid.texts.to_pylist()}
+    model = Classifier.load(folder / "out" / "bundle")
+    predicted = model.predict_proba(test.texts.to_pylist()) >= np.array(model.thresholds)
+    assert result.test.macro_f1 == pytest.approx(f1_score(test.labels.to_dense(), predicted, average="macro"))
+    assert result.test.macro_f1 > 0.8
+
+
+def test_it_trains_on_the_subset_that_compare_recommends_and_says_so(finished):
+    folder, result = finished
+    run, choice = Run.load(folder / "out" / "run"), result.comparison.choice
+    assert run.settings.resampling == choice.resampling and run.rows["train"] == choice.rows < 320
+    assert choice.name in result.subset and "Uses a subset" in (folder / "out" / "report.html").read_text()
+
+
+def test_it_resumes_at_the_stage_that_did_not_finish(finished, copy, cli, monkeypatch):
+    folder, command = copy
+    forbid(monkeypatch, "split_files", "compare_dataset", "train")
+    shutil.rmtree(folder / "out" / "bundle")
+    summary = cli(*command, "--json").json
+    assert (summary["macro_f1"], summary["subset"]) == (finished[1].test.macro_f1, finished[1].subset)
+    forbid(monkeypatch, "export")
+    assert f"macro-F1 {summary['macro_f1']:.3f}" in cli(*command).out
+
+
+def test_a_change_needs_force_and_redoes_only_what_it_touches(copy, cli, monkeypatch):
+    folder, command = copy
+    forbid(monkeypatch, "split_files", "compare_dataset")
+    assert "differs in: epochs" in cli(*command, "--epochs", 1, code=1).err
+    summary = cli(*command, "--epochs", 1, "--all-rows", "--force", "--json").json
+    assert summary["training"]["rows"]["train"] == 320 and summary["comparison"] is None
+    assert tuple(Classifier.load(folder / "out" / "bundle").thresholds) == Run.load(folder / "out" / "run").thresholds
+    forbid(monkeypatch, "train")
+    assert (
+        cli(*command, "--epochs", 1, "--all-rows", "--int8", "--force", "--json").json["export"]["precision"] == "int8"
+    )
+    (folder / "rows.csv").write_text((folder / "rows.csv").read_text() + "pizza,1,0,0\n")
+    assert "differs in: data" in cli(*command, "--epochs", 1, "--all-rows", code=1).err
+
+
+def test_mistakes_stop_it_before_any_work(copy, cli):
+    folder, _ = copy
+    rows, new = folder / "rows.csv", folder / "new"
+    assert "overwrite the input" in cli("run", rows, "-o", folder, "--force", code=1).err
+    assert "both --valid and --test" in cli("run", rows, "-o", new, "--valid", rows, code=1).err
+    assert "Every test text" in cli("run", rows, "-o", new, "--valid", rows, "--test", rows, code=1).err
+    assert "not both" in cli("run", rows, "-o", new, "--all-rows", "--keep", "0.5", code=1).err
+    assert not new.exists()
