@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-oldest lint benchmarks
 
 demo: $(VENV)/.base
 	$(BIN)/glu-fast demo
@@ -11,6 +11,13 @@ demo: $(VENV)/.base
 test: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 	OMP_NUM_THREADS=1 NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$(mktemp -d) $(BIN)/pytest -q -m kernel
+
+# The same tests, with every dependency at its lower bound.
+test-oldest: $(VENV)/.dev
+	$(PYTHON) -m venv --clear build/oldest
+	build/oldest/bin/pip install -q "torch==2.13.0"
+	$(BIN)/uv pip install -q --python build/oldest --resolution lowest-direct -e ".[all,dev]"
+	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=build/oldest/kernels build/oldest/bin/pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

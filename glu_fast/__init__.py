@@ -13,6 +13,8 @@ __getattr__, __all__ = lazy_exports(
         ".resampling.files": ["resample_files"],
         ".tables": ["ReadOptions", "read_dataset", "write_table"],
         ".inspection": ["inspect_files"],
+        ".comparison": ["compare"],
+        ".prediction": ["predict_files"],
         ".splitting": ["split_files", "stratified_split"],
     },
 )

@@ -8,7 +8,6 @@ import logging
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -32,8 +31,7 @@ def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
         """From an imbalanced multilabel text corpus to a production classifier."""
 
     for name in commands:
-        if find_spec(f"{__name__}.{name}"):  # TEMPORARY
-            app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
     return app
 
 
@@ -51,6 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
         arguments = sys.argv[1:]
         gc.set_threshold(100_000)  # imports make a million objects and no garbage; nor is any worth collecting at exit
         atexit.register(gc.freeze)
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for package in ("glu_fast", "glu_training", "glu_export", "glu_serving"):
         logging.getLogger(package).setLevel(logging.INFO)
         logging.getLogger(package).addHandler(_MESSAGES)
