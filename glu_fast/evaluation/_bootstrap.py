@@ -73,7 +73,14 @@ def bootstrap(models: Sequence[Labels], resamples: int, seed: int) -> list[dict[
     for done in range(0, resamples, step):
         weights = random.standard_gamma(sizes[:, None], (len(sizes), min(step, resamples - done)))
         parts.append((matrix @ weights * (n_rows / weights.sum(0))).T)
-    return [metrics(counts, n_rows) for counts in np.split(np.concatenate(parts), len(models), axis=1)]
+    draws = np.split(np.concatenate(parts), len(models), axis=1)
+    return [_centred(metrics(some, n_rows), metrics(m.counts, n_rows)) for some, m in zip(draws, models, strict=True)]
+
+
+def _centred(draws: dict[str, np.ndarray], observed: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Reweighting lowers each rare label's F1 a little, and in a mean over hundreds of labels that bias adds up."""
+    macro_f1 = np.clip(draws["macro_f1"] + (observed["macro_f1"] - draws["macro_f1"].mean()), 0, 1)
+    return draws | {"macro_f1": macro_f1, "divergence": macro_f1 - draws["micro_f1"]}
 
 
 def interval(draws: np.ndarray) -> np.ndarray:

@@ -75,9 +75,10 @@ class Evaluation:
 
     @property
     def regimes(self) -> list[str]:
-        """Each label's regime, one of `REGIMES`."""
+        """Each label's regime, one of `REGIMES`; "untested" if no row has the label."""
         low, high = self.regime_bounds
-        return [REGIMES[0 if f1 >= high else 1 if f1 >= low else 2] for f1 in self.f1]
+        regimes = [REGIMES[0 if f1 >= high else 1 if f1 >= low else 2] for f1 in self.f1]
+        return [regime if rows else "untested" for regime, rows in zip(regimes, self.support, strict=True)]
 
     @property
     def reading(self) -> str:

@@ -37,7 +37,10 @@ def check_scores(y_true: Any, scores: Any, names: Sequence[str] | None = None) -
 def _match_columns(y_true: Any, width: int, names: tuple[str, ...] | None) -> Labels:
     """Named labels are matched by name; a matrix's columns and class ids are positions."""
     truth = as_labels(y_true)
-    named = isinstance(y_true, Labels) or hasattr(y_true, "columns") or _holds_names(y_true)
+    listed = not isinstance(y_true, Labels) and not hasattr(y_true, "columns") and _holds_names(y_true)
+    if listed and names is None:
+        raise GluError("y_true holds label names, so pass labels= with the names of the scores' columns.")
+    named = listed or isinstance(y_true, Labels) or hasattr(y_true, "columns")
     if named and names is not None:
         if unknown := [name for name in truth.names if name not in names]:
             raise GluError(f"y_true has the label {unknown[0]!r}, which is not among the labels of the scores.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,9 @@ MOST_FIRED = 4  # times the label's positives
 _SWEEP_SHARE = 0.25  # of a calibrated threshold's logit
 
 
-def tune_thresholds(y_true: Any, scores: Any, *, method: str = "calibrated") -> np.ndarray:
+def tune_thresholds(
+    y_true: Any, scores: Any, *, method: str = "calibrated", labels: Sequence[str] | None = None
+) -> np.ndarray:
     """A threshold for each column of `scores`, which are probabilities on validation rows, that aims at the best F1.
 
     - `"sweep"` is exact: it tries every cut between two scores, except those that fire on more than four times as
@@ -26,12 +29,14 @@ def tune_thresholds(y_true: Any, scores: Any, *, method: str = "calibrated") -> 
       holds up better on new rows. The sweep's cut stays if it is ahead by over two standard errors.
     - `"grid"` tries 0.1 to 0.9 in steps of 0.05.
 
+    `y_true` and `labels` are as for `evaluate`.
+
     >>> tune_thresholds([[1, 0], [1, 1], [0, 0]], [[0.4, 0.1], [0.3, 0.9], [0.2, 0.7]], method="sweep")
     array([0.25, 0.8 ])
     """
     if method not in METHODS:
         raise GluError(f"The threshold method must be one of {', '.join(METHODS)}; got {method!r}.")
-    truth, scores = check_scores(y_true, scores)
+    truth, scores = check_scores(y_true, scores, labels)
     if scores.min() < 0 or scores.max() > 1:
         raise GluError("Thresholds are tuned on probabilities from 0 to 1. Apply a sigmoid to logits first.")
     if method == "calibrated":

@@ -47,7 +47,7 @@ def _overall(evaluations: Mapping[str, Evaluation], intervals: figures.Intervals
     for name, result in evaluations.items():
         notes = [f"{name}, on {result.rows:,} rows and {len(result.labels):,} labels.", result.reading]
         if absent := int((result.support == 0).sum()):
-            notes.append(f"Labels that none of these rows has count as F1 0 in macro-F1: {absent:,} of them.")
+            notes.append(f"Untested labels, which no row has and which count as F1 0 in macro-F1: {absent:,}.")
         if result.unknown_labels:
             notes.append(f"Not scored, because the model does not have them: {_listing(result.unknown_labels)}.")
         yield Text(" ".join(notes))

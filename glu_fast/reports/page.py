@@ -103,7 +103,7 @@ def plain_log_ticks(axis: Axis) -> None:
 
 def shorten(name: str, width: int = 28) -> str:
     """`name` on one line that fits beside an axis; the middle of a long one goes."""
-    name = " ".join(name.split())
+    name = _UNPRINTABLE.sub("\ufffd", " ".join(name.split()))
     return name if len(name) <= width else f"{name[: width // 2]}…{name[-(width // 2 - 1) :]}"
 
 
