@@ -44,8 +44,8 @@ class Candidate:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
-        result = {"name": self.name, "resampling": self.resampling and asdict(self.resampling), "rows": self.rows}
-        result["label_sets"] = round(self.mean("label_sets"))
+        result: dict[str, Any] = {"name": self.name, "resampling": self.resampling and asdict(self.resampling)}
+        result |= {"rows": self.rows, "label_sets": round(self.mean("label_sets"))}
         for measure in ("macro_f1", "micro_f1"):
             result |= {measure: self.mean(measure), f"{measure}_sd": self.spread(measure)}
             result[f"{measure}_runs"] = self.values(measure).tolist()
@@ -89,7 +89,7 @@ class Comparison:
     @property
     def recommended(self) -> Resampling | None:
         """The settings of `choice`."""
-        return self.choice and self.choice.resampling
+        return self.choice.resampling if self.choice else None
 
     @property
     def verdict(self) -> str:

@@ -40,7 +40,7 @@ def calibrated_cuts(bins: np.ndarray, edges: np.ndarray) -> np.ndarray:
     total = positives.sum(1, keepdims=True)
     near = edges[:-1] < _WINDOW * (total + 2)
     sizes, positives = sizes * near, positives * near
-    shared = _fit(*(array.reshape(1, -1) for array in (logits, positives, sizes)), np.array([1.0, 0]), _PULL / 10)
+    shared = _fit(logits.reshape(1, -1), positives.reshape(1, -1), sizes.reshape(1, -1), np.array([1.0, 0]), _PULL / 10)
     slope, intercept = _fit(logits, positives, sizes, shared[0], _PULL).T
     expected = (sizes * sigmoid(slope[:, None] * logits + intercept[:, None])).cumsum(1)
     half_f1 = (expected / (edges[1:] + expected[:, -1:] + total - positives.sum(1, keepdims=True))).max(1)

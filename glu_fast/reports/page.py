@@ -19,6 +19,7 @@ import matplotlib
 import matplotlib.figure
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ..output import PathLike, whole_output
@@ -33,7 +34,7 @@ _STYLE: Any = {
     "svg.fonttype": "none",  # the browser draws the text, so every script shows
     "svg.hashsalt": "glu-fast",
     "font.size": 9.5,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLORS),
+    "axes.prop_cycle": cycler(color=COLORS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
