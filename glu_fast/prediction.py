@@ -108,8 +108,8 @@ def _text_files(paths: list[str], encoding: str, names: Sequence[str]) -> Iterat
 
 def _line_tables(stream: Any, source: str, encoding: str, names: Sequence[str]) -> Iterator[pa.Table]:
     """A row for each line, as soon as the line has arrived. The texts of a pair have a tab between them."""
-    decoder = codecs.getincrementaldecoder("utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)()
-    decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
+    characters = codecs.getincrementaldecoder("utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)()
+    decoder = io.IncrementalNewlineDecoder(characters, translate=True)
     rest, done, last = "", 0, False
     while not last:
         block = stream.read1(1 << 20)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import tempfile
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ import numpy as np
 import onnx
 import torch
 
-from glu_serving.bundle import WEIGHTS
+from glu_serving.bundle import WEIGHTS, Bundle
 from glu_serving.errors import GluError
+from glu_serving.runtime import cpu_session
+from glu_serving.windows import Text, Windower
 from glu_training.encoder import Encoder, quiet
 
 from ._packed import Packed, can_pack
@@ -79,3 +82,12 @@ def split_weights(model: onnx.ModelProto) -> tuple[bytes, np.ndarray]:
         onnx.external_data_helper.set_external_data(tensor, WEIGHTS, start, size)
         tensor.ClearField("raw_data")
     return model.SerializeToString(), weights
+
+
+def run_graph(model: onnx.ModelProto, like: Bundle, texts: list[Text]) -> list[np.ndarray]:
+    """All the outputs of `model` for these texts, read as the bundle `like` reads them."""
+    graph, weights = split_weights(model)
+    session = cpu_session(replace(like, graph=graph, weights=weights), 1)
+    windows = Windower(like.tokenizer, like.manifest)(texts)
+    arrays = windows.padded(np.arange(len(windows)))
+    return session.run(None, {entry.name: arrays[entry.name] for entry in session.get_inputs()})

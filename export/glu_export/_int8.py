@@ -5,6 +5,7 @@ ONNX Runtime's dynamic quantisation takes one scale for a whole batch, so a text
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,26 @@ from onnx import helper, numpy_helper
 
 _CONTRIB = "com.microsoft"
 _WEIGHT_STEPS = 63  # not 127: without VNNI, x86 adds two products of 255 x weight in 16 bits, and would saturate
+_OUTLIER = 6  # times the median channel's peak
 _GELU_LOWEST = -0.17
 _GELU_ZERO = 16  # GELU is hardly ever negative, so nearly all 256 steps go to its positive side
 
 
-def quantise(model: onnx.ModelProto) -> None:
-    """Rewrite, in place, the embedding tables and every dense layer but the one that gives the logits."""
+def quantise(model: onnx.ModelProto, run: Callable[[onnx.ModelProto], list[np.ndarray]]) -> None:
+    """Rewrite, in place, the embedding tables and the dense layers. `run` gives a graph's outputs on any few texts."""
     graph = model.graph
     rewriter = _Rewriter(graph)
-    dense = [node for node in graph.node if rewriter.dense_weight(node) is not None][:-1]
-    outputs = {node.output[0] for node in dense}
+    # What follows the last norm is the classifier's head, which is small and sensitive.
+    norms = [at for at, node in enumerate(graph.node) if node.op_type == "LayerNormalization"]
+    dense = [(at, node) for at, node in enumerate(graph.node) if rewriter.dense_weight(node) is not None][:-1]
+    sources = {node.output[0]: node.input[0] for at, node in dense if not norms or at < norms[-1]}
+    watched = sorted(set(sources.values()) - rewriter.from_gelu)
+    graph.output.extend(map(helper.make_empty_tensor_value_info, watched))
+    for name, values in zip(watched, run(model)[1:], strict=True):
+        rewriter.observe(name, values)
+    del graph.output[1:]
     for node in graph.node:
-        if node.output[0] in outputs:
+        if node.output[0] in sources:
             rewriter.dense(node)
         elif node.op_type == "Gather" and rewriter.matrix(node.input[0]) and not _attributes(node).get("axis"):
             rewriter.embedding(node)
@@ -46,8 +55,19 @@ class _Rewriter:
         self.constants: list[onnx.TensorProto] = []
         self.replaced: set[str] = set()
         self._tensors = {tensor.name: tensor for tensor in graph.initializer}
-        self._from_gelu = {node.output[0] for node in graph.node if node.op_type == "Gelu"}
+        self.from_gelu = {node.output[0] for node in graph.node if node.op_type == "Gelu"}
         self._activations: dict[str, tuple[str, str, np.float32, np.uint8]] = {}
+        self._damping: dict[str, np.ndarray] = {}
+
+    def observe(self, source: str, values: np.ndarray) -> None:
+        """A few channels are huge whatever the text, and would leave the others only a few steps.
+
+        So they are divided by the square root of their excess, and their weights multiplied (SmoothQuant, 2022).
+        """
+        peaks = np.abs(values).reshape(-1, values.shape[-1]).max(axis=0)
+        excess = np.maximum(peaks / (np.median(peaks) or np.inf), 1)
+        if excess.max() > _OUTLIER:
+            self._damping[source] = np.sqrt(excess, dtype=np.float32)
 
     def matrix(self, name: str) -> onnx.TensorProto | None:
         tensor = self._tensors.get(name)
@@ -59,9 +79,11 @@ class _Rewriter:
         return self.matrix(node.input[1]) if node.op_type in ("Gemm", "MatMul") and plain else None
 
     def dense(self, node: onnx.NodeProto) -> None:
-        weight = self._take(node.input[1])
-        steps, scales = _round(weight.T if _attributes(node).get("transB") else weight, 0, _WEIGHT_STEPS)
-        source = node.input[0]
+        source, weight = node.input[0], self._take(node.input[1])
+        weight = weight.T if _attributes(node).get("transB") else weight
+        if source in self._damping:
+            weight = weight * self._damping[source][:, None]
+        steps, scales = _round(weight, 0, _WEIGHT_STEPS)
         if source not in self._activations:  # the query, key and value layers share theirs
             self._activations[source] = self._activation(source)
         tokens, peaks, step, zero = self._activations[source]
@@ -80,12 +102,15 @@ class _Rewriter:
 
     def _activation(self, source: str) -> tuple[str, str, np.float32, np.uint8]:
         """`source` as uint8, each row's peak, the size of a step as a share of the peak, and the zero point."""
-        zero = _GELU_ZERO if source in self._from_gelu else 128
+        zero = _GELU_ZERO if source in self.from_gelu else 128
         step, last_axis = np.float32(1 / (255 - zero)), np.array([-1])
-        if source in self._from_gelu:
+        if source in self.from_gelu:
             least = np.float32(-_GELU_LOWEST / (zero * step))  # so that the steps below zero reach GELU's lowest
             peaks = self._add("Max", self._add("ReduceMax", source, last_axis), least)
-        else:  # a row of zeros rounds to nonsense, which its peak of 0 cancels
+        else:
+            if source in self._damping:
+                source = self._add("Mul", source, 1 / self._damping[source])
+            # A row of zeros rounds to nonsense, which its peak of 0 cancels.
             peaks = self._add("ReduceMax", self._add("Abs", source), last_axis)
         shares = self._add("Mul", source, self._add("Reciprocal", peaks))  # Div is several times slower
         return self._add("QuantizeLinear", shares, step, np.uint8(zero)), peaks, step, np.uint8(zero)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -93,7 +94,7 @@ def _convert(
     from glu_serving.classifier import Classifier  # before Optimum, so that ONNX Runtime starts without telemetry
 
     from . import _checks
-    from ._graph import split_weights, trace
+    from ._graph import run_graph, split_weights, trace
     from ._int8 import quantise
 
     _log.info("Exporting the graph and checking it against PyTorch.")
@@ -106,7 +107,8 @@ def _convert(
 
     _log.info("Converting to %s and checking it on %s validation rows.", precision, f"{len(valid):,}")
     if precision == "int8":
-        quantise(graph)
+        short = [text for text in texts if len(str(text)) < 400]
+        quantise(graph, partial(run_graph, like=bundle, texts=short))
     else:
         graph = trace(source.model.half(), scratch)
     bundle = Bundle(source.manifest, precision, *split_weights(graph), source.tokenizer)

@@ -56,6 +56,7 @@ class Manifest:
     def from_dict(cls, values: dict[str, Any]) -> Manifest:
         """The inverse of `to_dict`."""
         try:
-            return cls(**values | {"window": WindowRule(**values["window"])})
+            values = values | {"window": WindowRule(**values["window"])}
+            return cls(**values)
         except (KeyError, TypeError, ValueError) as error:
             raise GluError(f"The manifest is damaged: {error}") from None
