@@ -60,7 +60,7 @@ def server(command):
 
 
 def load(port, path, inputs, clients):
-    """Each client sends its next request when the last is answered. Returns (status, seconds, body) each, and the time."""
+    """Each request's (status, seconds, body), and the whole time. A client has one request open at a time."""
     results, numbers = [None] * len(inputs), iter(range(len(inputs)))
     head = (
         f"POST {path} HTTP/1.1\r\nHost: {HOST}\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n".encode()

@@ -23,7 +23,7 @@ from glu_serving.errors import GluError
 from .output import PathLike
 from .progress import track
 from .tables import Layout, ReadOptions, TableWriter, scan_dataset
-from .tables._arrow import as_strings, content, from_strings, join
+from .tables._arrow import as_strings, content, from_numpy, from_strings, join
 from .tables._columns import name_key
 from .tables._options import MAX_TEXT_BYTES
 from .tables.formats import SOURCE_LINE
@@ -138,17 +138,21 @@ def _line_tables(stream: Any, source: str, encoding: str, names: Sequence[str]) 
 
 def _columns(model: Classifier, scores: np.ndarray, all_scores: bool) -> dict[str, pa.Array]:
     rows, columns = ranked(scores, model.thresholds, model.manifest.task)
-    rounded = scores.astype(np.float64).round(6)
-    labels, chosen = from_strings(model.labels).take(columns), pa.array(rounded[rows, columns])
+    labels, chosen = from_strings(model.labels).take(from_numpy(columns)), _floats(scores[rows, columns])
     if model.manifest.task == "single-label":
         added = {"predicted_label": labels, "predicted_score": chosen}
     else:
-        offsets = pa.array(rows.searchsorted(np.arange(len(scores) + 1)))
+        offsets = from_numpy(rows.searchsorted(np.arange(len(scores) + 1)))
         lists = [pa.LargeListArray.from_arrays(offsets, values) for values in (labels, chosen)]
         added = {"predicted_labels": lists[0], "predicted_scores": lists[1]}
     if all_scores:
-        added |= {f"score_{label}": pa.array(values) for label, values in zip(model.labels, rounded.T, strict=True)}
+        added |= {f"score_{label}": _floats(values) for label, values in zip(model.labels, scores.T, strict=True)}
     return added
+
+
+def _floats(scores: np.ndarray) -> pa.Array:
+    """To six decimals. `pa.array` would import pandas, which takes as long as loading the model."""
+    return pa.Array.from_buffers(pa.float64(), len(scores), [None, pa.py_buffer(scores.astype(np.float64).round(6))])
 
 
 def _extended(table: pa.Table, added: dict[str, pa.Array], is_json: bool) -> pa.Table:
