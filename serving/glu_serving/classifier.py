@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from .manifest import Manifest
 
 require("serve", "onnxruntime", "tokenizers")
 
-from .engines import open_engine  # noqa: E402
-from .windows import Text, Windower, check_texts  # noqa: E402
+from .engines import Job, open_engine  # noqa: E402
+from .windows import Text, Windower, Windows, check_texts  # noqa: E402
 
 Prediction = dict[str, float]
 Thresholds = float | Mapping[str, float] | Sequence[float] | np.ndarray
@@ -26,6 +26,12 @@ Thresholds = float | Mapping[str, float] | Sequence[float] | np.ndarray
 # Texts are read a chunk at a time: enough to find batches of equal length, and a bound on memory.
 _CHUNK_TEXTS = 8192
 _CHUNK_CHARACTERS = 2**20
+
+
+class _Chunk(NamedTuple):
+    job: Job
+    windows: Windows  # of the distinct texts
+    positions: list[int]  # of each text among those
 
 
 class Classifier:
@@ -102,27 +108,29 @@ class Classifier:
 
     def _scores(self, texts: Any) -> Iterator[np.ndarray]:
         """The scores of each chunk. The next chunk is tokenised while this one is computed."""
-        running: list[Callable[[], np.ndarray]] = []
-        for chunk in _chunks([texts] if self._is_one(texts) else texts, self.manifest.pair):
-            running.append(self._start(chunk))
-            if len(running) > 1:
-                yield running.pop(0)()
-        if running:
-            yield running.pop()()
+        running: list[_Chunk] = []
+        try:
+            for chunk in _chunks([texts] if self._is_one(texts) else texts, self.manifest.pair):
+                running.append(self._start(chunk))
+                if len(running) > 1:
+                    yield self._finish(running[0])
+                    del running[0]
+            yield from map(self._finish, running)
+        finally:  # so that Ctrl-C, an error or a reader who leaves ends the work at once
+            for started in running:
+                started.job.abandon()
 
-    def _start(self, texts: list[Text]) -> Callable[[], np.ndarray]:
+    def _start(self, texts: list[Text]) -> _Chunk:
         distinct: dict[Text, int] = {}
         positions = [distinct.setdefault(text, len(distinct)) for text in texts]
         windows = self._windower(list(distinct))
-        wait = self._engine.start(windows)
+        return _Chunk(self._engine.start(windows), windows, positions)
 
-        def finish() -> np.ndarray:
-            logits = wait()
-            if not np.isfinite(logits).all():
-                raise GluError(f"The model's output is not a finite number in {self.precision} on {self.device}.")
-            return probabilities(windows.pool(logits), self.manifest.task)[positions]
-
-        return finish
+    def _finish(self, chunk: _Chunk) -> np.ndarray:
+        logits = chunk.job.finish()
+        if not np.isfinite(logits).all():
+            raise GluError(f"The model's output is not a finite number in {self.precision} on {self.device}.")
+        return probabilities(chunk.windows.pool(logits), self.manifest.task)[chunk.positions]
 
 
 def _chunks(texts: Any, pair: bool) -> Iterator[list[Text]]:

@@ -7,7 +7,8 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 from weakref import WeakSet
 
@@ -20,6 +21,38 @@ from .windows import Windows
 
 _FEW_BATCHES = 4  # fewer run one after another, each on several threads; more run side by side, each on one
 _MOST_THREADS_A_BATCH = 8
+
+
+class Job:
+    """Batches that the caller and some helper threads take one by one. So no caller waits for another's work."""
+
+    def __init__(
+        self, run: Callable[[np.ndarray], np.ndarray], batches: list[np.ndarray], shape: tuple[int, int]
+    ) -> None:
+        self._run, self._batches, self._remaining = run, batches, iter(batches)
+        self._logits = np.empty(shape, np.float32)
+        self._helpers: list[Future[None]] = []
+
+    def share(self, pool: ThreadPoolExecutor, helpers: int) -> None:
+        """Let threads of `pool` begin."""
+        with suppress(RuntimeError):  # pools take no work once the main thread has ended
+            self._helpers.extend(pool.submit(self._work) for _ in range(helpers))
+
+    def finish(self) -> np.ndarray:
+        """Do what is left, and return the logits."""
+        self._work()
+        for helper in self._helpers:
+            if not helper.cancel():
+                helper.result()
+        return self._logits
+
+    def abandon(self) -> None:
+        """Make the helpers stop after their current batch."""
+        self._batches.clear()
+
+    def _work(self) -> None:
+        for rows in self._remaining:
+            self._logits[rows] = self._run(rows)
 
 
 class Engine(ABC):
@@ -42,33 +75,21 @@ class Engine(ABC):
         if (scores := trial.shape[1]) != (labels := len(bundle.manifest.labels)):
             raise GluError(f"The bundle is damaged: its model gives {scores} scores, but it names {labels} labels.")
 
-    def start(self, windows: Windows) -> Callable[[], np.ndarray]:
-        """Begin computing each window's logits, and return the function that waits for them."""
+    def start(self, windows: Windows) -> Job:
+        """Begin computing each window's logits."""
         # Padding changes the order of a sum, hence its last bit. Rounding to int8 would turn that into a whole step.
         batches = list(windows.batches(self.batch_tokens, padding=self._bundle.precision != "int8"))
-        logits = np.empty((len(windows), len(self._bundle.manifest.labels)), np.float32)
-        few = len(batches) < _FEW_BATCHES or self.threads == 1
-        remaining = iter(batches)
+        few = len(batches) < _FEW_BATCHES
 
-        def work() -> None:
-            for rows in remaining:
-                padded = windows.padded(rows)
-                logits[rows] = self._run({name: padded[name] for name in self._inputs}, few)
+        def run(rows: np.ndarray) -> np.ndarray:
+            padded = windows.padded(rows)
+            return self._run({name: padded[name] for name in self._inputs}, few)
 
-        pool = self._pools.get(os.getpid()) or self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self.threads))
-        workers = [] if few else [pool.submit(work) for _ in range(min(self.threads, len(batches)))]
-
-        def finish() -> np.ndarray:
-            try:
-                if few:
-                    work()
-                for worker in workers:
-                    worker.result()
-            finally:
-                batches.clear()  # after Ctrl-C or an error, the workers stop at their current batch
-            return logits
-
-        return finish
+        job = Job(run, batches, (len(windows), len(self._bundle.manifest.labels)))
+        if not few:
+            pool = self._pools.get(os.getpid()) or self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self.threads))
+            job.share(pool, min(self.threads, len(batches)) - 1)
+        return job
 
     @abstractmethod
     def _run(self, inputs: dict[str, np.ndarray], few: bool) -> np.ndarray: ...

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -98,6 +99,34 @@ def test_many_threads_share_one_model(model, texts):
     with ThreadPoolExecutor(8) as pool:
         for part, scores in zip(parts, pool.map(lambda part: model.predict_proba(texts[part]), parts), strict=True):
             np.testing.assert_allclose(scores, expected[part], atol=1e-5)
+
+
+def test_a_stuck_job_holds_up_no_other_caller_and_stops_when_its_reader_leaves(bundle, texts, monkeypatch):
+    model, gate, helped = Classifier.load(bundle, device="cpu", threads=2), threading.Event(), []
+    run, expected = model._engine._run, model.predict_proba(texts)
+
+    def stuck_in_helpers(inputs, few):
+        if threading.current_thread() is not threading.main_thread():
+            helped.append(inputs)
+            assert gate.wait(60)
+        return run(inputs, few)
+
+    def failing():
+        yield from texts
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(classifier, "_CHUNK_TEXTS", len(texts))
+    monkeypatch.setattr(model._engine, "_run", stuck_in_helpers)
+    pool = model._engine._pools[os.getpid()]
+    for _ in range(2):
+        pool.submit(gate.wait, 60)
+    np.testing.assert_allclose(model.predict_proba(texts), expected, atol=1e-6)
+    with pytest.raises(KeyboardInterrupt):
+        model.predict(failing())
+    gate.set()
+    pool.shutdown()
+    assert not helped
+    np.testing.assert_allclose(model.predict_proba(texts), expected, atol=1e-6)  # as after the main thread's end
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
