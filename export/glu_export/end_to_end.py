@@ -55,7 +55,7 @@ def run(
     output: PathLike,
     *,
     options: ReadOptions | None = None,
-    settings: TrainSettings | None = None,
+    settings: TrainSettings = TrainSettings(),  # noqa: B008
     valid: Any = None,
     test: Any = None,
     group: str | None = None,
@@ -69,7 +69,7 @@ def run(
     model trains on the subset that `compare` recommends. `force` lets changed data or settings replace a trained model
     or a bundle; stages that the change does not touch are kept.
     """
-    settings, folder = settings or TrainSettings(), Path(output)
+    folder = Path(output)
     if (valid is None) != (test is None) or (valid is not None and group is not None):
         raise GluError("Give both --valid and --test, or neither; --group applies only when there is neither.")
     if all_rows and settings.resampling:

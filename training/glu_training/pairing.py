@@ -181,7 +181,7 @@ def _write_report(path: PathLike, pairs: Pairs, model: str, force: bool) -> None
         steps = (np.array([cosines.min(), cosines.max()]) - pairs.threshold) // width
         edges = pairs.threshold + width * np.arange(steps[0], steps[1] + 2)  # one edge is the threshold
         for name, chosen in (("not similar", cosines < pairs.threshold), ("similar", cosines >= pairs.threshold)):
-            axes.hist(cosines[chosen], edges, label=name, edgecolor="white", linewidth=0.5)
+            axes.hist(cosines[chosen], edges.tolist(), label=name, edgecolor="white", linewidth=0.5)
         axes.axvline(pairs.threshold, color="black", linestyle=":", label=f"threshold {pairs.threshold:.3f}")
         axes.set(xlabel="Cosine", ylabel="Pairs")
         axes.legend()

@@ -124,7 +124,7 @@ def _curve(results: Results, field: str) -> Figure:
         lines = []
         for number, seeds in enumerate(results.winners.values()):
             dashes, color = divmod(number, len(COLORS))
-            style = {"color": COLORS[color], "linestyle": ("-", "--", ":")[dashes % 3]}
+            style: dict[str, Any] = {"color": COLORS[color], "linestyle": ("-", "--", ":")[dashes % 3]}
             for history in [one.run.history for one in seeds if one.run]:
                 values = [getattr(epoch, field) for epoch in history]
                 (line,) = axes.plot(range(1, len(values) + 1), values, marker=".", linewidth=1, alpha=0.8, **style)
