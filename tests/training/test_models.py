@@ -167,13 +167,13 @@ def test_the_bilstm_is_torchs_on_packed_sequences_so_padding_changes_nothing():
     torch.testing.assert_close(model(**inputs), model.output(model.dense(torch.cat([final[2], final[3]], 1))))
 
 
-def test_the_bilstm_learns_with_a_vocabulary_of_the_training_part(files, tmp_path, tiny, topics, write, monkeypatch):
-    monkeypatch.setattr(BiLSTM.__init__, "__defaults__", (48, 0.5))  # narrow, for speed
+def test_the_bilstm_learns_with_a_vocabulary_of_the_training_part(tmp_path, tiny, topics, write, monkeypatch):
+    monkeypatch.setattr(BiLSTM.__init__, "__defaults__", (64, 0.5))  # narrow, for speed
     valid = write(
-        tmp_path / "valid.csv", [*topics(60, 1), {"text": "zebra zebra", "food": 0, "sport": 0, "weather": 0}]
+        tmp_path / "valid.csv", [*topics(60, 1, (0, 1)), {"text": "zebra zebra", "food": 0, "sport": 0, "weather": 0}]
     )
-    settings = tiny(model="bilstm", epochs=10, learning_rate=0.02, patience=0)
-    train(files / "train.csv", tmp_path / "run", valid=valid, settings=settings)
+    settings = tiny(model="bilstm", epochs=6, learning_rate=0.005, patience=0)
+    train(write(tmp_path / "train.csv", topics(600, 0, (0, 1))), tmp_path / "run", valid=valid, settings=settings)
     run = Run.load(tmp_path / "run")
     assert run.scores["macro_f1"] > 0.9
     assert run.tokenizer.token_to_id("pizza") and run.tokenizer.token_to_id("zebra") is None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from glu_serving.windows import Text
 from ._validation import point_to
 from .settings import TrainSettings
 
-Data = Dataset | PathLike | Sequence[PathLike]
+Data: TypeAlias = Dataset | PathLike | Sequence[PathLike]
 
 _log = logging.getLogger(__name__)
 _VALID_SHARE, _MOST_VALID = 0.1, 20_000

@@ -42,7 +42,7 @@ class Job:
         torch.manual_seed(settings.seed)
         self.model: Any
         if settings.model == BILSTM:
-            words = [" ".join(two) for two in texts] if pair else texts
+            words = [text if isinstance(text, str) else " ".join(text) for text in texts]
             self.tokenizer = tokenizer = bilstm.learn_vocabulary(recipe(words) if recipe else words)
             dropout = 0.5 if settings.dropout is None else settings.dropout
             self.model, pad_id = bilstm.BiLSTM(tokenizer.get_vocab_size(), len(names), dropout=dropout), bilstm.PAD_ID

@@ -155,14 +155,13 @@ class _Trainer(Trainer):
         with writing(Path(self.args.output_dir)):
             super()._save_checkpoint(*arguments, **options)
 
-    def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
+    def evaluate(self, *_arguments: Any, **_options: Any) -> dict[str, float]:
         objective, labels = self.objective.eval(), self.valid.labels
         seconds = self.clock.lap(self.state)
         share = slice(self.args.process_index, None, self.args.world_size)
         with autocast(self.args.device, objective.precision):
-            logits = self.valid.windows.pool(
-                sum(gather_object([window_logits(objective.model, self.valid.windows, share)]))
-            )
+            shares = gather_object([window_logits(objective.model, self.valid.windows, share)])
+        logits = self.valid.windows.pool(np.sum(shares, axis=0))
         train_loss = next(entry["loss"] for entry in reversed(self.state.log_history) if "loss" in entry)
         if not np.isfinite(logits).all():
             raise GluError("Training diverged: the model's scores are no longer numbers. Lower --learning-rate.")

@@ -35,7 +35,7 @@ def fingerprint(data: Dataset) -> str:
 
 def point_to(valid: Dataset, source: Dataset | None) -> dict[str, Any]:
     """Find the rows of `valid` in its files, which `source` holds whole if the caller has read them."""
-    pointer = {"files": [], "options": None, "rows": None, "fingerprint": fingerprint(valid)}
+    pointer: dict[str, Any] = {"files": [], "options": None, "rows": None, "fingerprint": fingerprint(valid)}
     try:
         source = read_dataset(valid.files, valid.options) if source is None else source
     except (GluError, OSError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def evaluate(
 
     >>> evaluate(["run", "bundle"], "test.csv")["bundle"].macro_f1  # doctest: +SKIP
     """
-    folders = list(dict.fromkeys(map(str, [models] if isinstance(models, str | Path) else models)))
+    folders = list(dict.fromkeys(map(str, [models] if isinstance(models, str | os.PathLike) else models)))
     opened = [_open(Path(folder), device, trust_remote_code) for folder in folders]
     dataset = data if isinstance(data, Dataset) else read_dataset(data, options)
     if report is not None:
