@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from glu_serving.errors import GluError
+
 from ..tables import ReadOptions
 from ._console import Force, Json, Report, print_json, print_table, say
 from ._table_options import table_options
@@ -21,6 +23,9 @@ def evaluate(
     data: Annotated[str, typer.Argument(metavar="DATA", help="The test rows: a file, glob or folder.")],
     options: ReadOptions,
     report: Report = None,
+    regimes: Annotated[
+        str, typer.Option(metavar="LOW,HIGH", help="The F1 at which a label is unstable, and high-confidence.")
+    ] = "0.25,0.55",
     device: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")] = "auto",
     trust_remote_code: Annotated[bool, typer.Option("--trust-remote-code", help="Let a run's model run code.")] = False,
     force: Force = False,
@@ -32,17 +37,32 @@ def evaluate(
     from ..evaluation import comparable, side_by_side
 
     results = glu_training.evaluate(
-        models, data, options=options, report=report, device=device, trust_remote_code=trust_remote_code, force=force
+        models,
+        data,
+        options=options,
+        report=report,
+        regime_bounds=_bounds(regimes),
+        device=device,
+        trust_remote_code=trust_remote_code,
+        force=force,
     )
     first, *others = results.values()
     gaps = side_by_side(first, others[0]) if len(others) == 1 and comparable(first, others[0]) else None
     if json and not others:
-        print_json(first.to_dict())
+        print_json(first.to_dict(intervals=True))
     elif json:
-        scored: dict[str, Any] = {"models": {name: result.to_dict() for name, result in results.items()}}
+        scored: dict[str, Any] = {"models": {name: result.to_dict(intervals=True) for name, result in results.items()}}
         print_json(scored | {"side_by_side": gaps and gaps.to_dict()})
     else:
         _print(results, gaps)
+
+
+def _bounds(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise GluError(f"--regimes takes two numbers, such as 0.25,0.55; got {text!r}.") from None
+    return low, high
 
 
 def _print(results: dict[str, Evaluation], gaps: SideBySide | None) -> None:

@@ -55,8 +55,9 @@ def test_the_shortcut_has_transformers_logits_and_gradients(kind, attention_drop
     torch.testing.assert_close(gradients(model, ours.square().sum()), expected, atol=1e-4, rtol=1e-3)
 
 
-def test_cheap_dropout_drops_its_share_keeps_the_mean_and_varies():
-    first, second = (_first_token._dropout(torch.ones(100_000), 0.2) for _ in range(2))
+@pytest.mark.parametrize("shape", [(100_000,), (5, 1_000_000)])
+def test_cheap_dropout_drops_its_share_keeps_the_mean_and_varies(shape):
+    first, second = (_first_token._dropout(torch.ones(shape), 0.2) for _ in range(2))
     assert (first == 0).float().mean() == pytest.approx(0.2, abs=0.01)
     assert first.mean() == pytest.approx(1, abs=0.01)
     assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.04, abs=0.005)

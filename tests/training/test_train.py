@@ -144,6 +144,14 @@ def test_cleaning_travels_with_the_run(files, tmp_path, tiny):
     np.testing.assert_allclose(dirty, clean, atol=1e-6)
 
 
+def test_regime_bounds_reach_the_evaluation(run, files, cli):
+    assert cli("evaluate", run.folder, files / "test.csv", "--regimes", "0.1,0.9", "--json").json["regime_bounds"] == [
+        0.1,
+        0.9,
+    ]
+    assert "two numbers" in cli("evaluate", run.folder, files / "test.csv", "--regimes", "0.1", code=1).err
+
+
 def test_two_runs_side_by_side(run, files, tmp_path, cli):
     twin = shutil.copytree(run.folder, tmp_path / "twin")
     result = cli("evaluate", run.folder, twin, files / "test.csv", "--json", "--report", tmp_path / "report.html").json

@@ -113,7 +113,7 @@ def _check_labels(train: Labels, valid: Labels) -> None:
         raise GluError("No validation row has a label of the training rows. Check --labels, or add rows.")
     for names, message in (
         (checked - trained, "In the validation rows only, so not learnt"),
-        (trained - checked, "In no validation row, so their thresholds are not tuned"),
+        (trained - checked, "In no validation row, so neither checked nor tuned"),
     ):
         if names:
             more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""

@@ -33,7 +33,7 @@ def first_token_logits(model: Any, input_ids: Tensor, attention_mask: Tensor, to
     rate, attention_rate = (
         (config.hidden_dropout_prob, config.attention_probs_dropout_prob) if model.training else (0, 0)
     )
-    base.embeddings.dropout.eval()
+    base.embeddings.dropout.eval()  # the next line does its job
     states = _dropout(base.embeddings(input_ids=input_ids, token_type_ids=token_type_ids), rate)
     visible = attention_mask.bool()[:, None, None, :]
     for layer in base.encoder.layer:
@@ -64,10 +64,13 @@ def _add_and_norm(output: Any, inner: Tensor, residual: Tensor, rate: float) -> 
 
 
 def _dropout(values: Tensor, rate: float) -> Tensor:
-    if not rate or not values.is_cpu or values.numel() > _MASK_SIZE:
+    if not rate or not values.is_cpu:
         return functional.dropout(values, rate) if rate else values
+    shape = values.shape
+    while shape.numel() > _MASK_SIZE:  # long windows share one mask
+        shape = shape[1:]
     start = int(torch.randint(_MASK_SIZE, ()))
-    return values * _long_mask(rate, values.dtype)[start : start + values.numel()].view(values.shape)
+    return values * _long_mask(rate, values.dtype)[start : start + shape.numel()].view(shape)
 
 
 @cache

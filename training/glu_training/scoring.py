@@ -21,6 +21,7 @@ def evaluate(
     *,
     options: ReadOptions = ReadOptions(),  # noqa: B008
     report: PathLike | None = None,
+    regime_bounds: tuple[float, float] = (0.25, 0.55),
     device: str = "auto",
     trust_remote_code: bool = False,
     force: bool = False,
@@ -34,7 +35,8 @@ def evaluate(
     dataset = data if isinstance(data, Dataset) else read_dataset(data, options)
     if report is not None:
         check_output(report, inputs=dataset.files, force=force)
-    results = {folder: score_model(opened.pop(0), dataset) for folder in folders}  # one model in memory at a time
+    # Each model is let go before the next one's weights are read.
+    results = {folder: score_model(opened.pop(0), dataset, regime_bounds=regime_bounds) for folder in folders}
     if report is not None:
         from glu_fast.reports.evaluation import write_evaluation_report
 
