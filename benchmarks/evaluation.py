@@ -74,7 +74,7 @@ def model_race(name, data):
 
     def peer():
         tfidf = TfidfVectorizer()
-        model = OneVsRestClassifier(LogisticRegression(C=COST, solver="liblinear", dual=True))  # its quickest here
+        model = OneVsRestClassifier(LogisticRegression(C=COST, solver="liblinear"))  # its quickest here
         model.fit(tfidf.fit_transform(texts), y).predict_proba(tfidf.transform(texts[:3000]))
 
     return race("Quick model", name, peer, lambda: quick_scores(rows, rows.texts[:3000]))
