@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-oldest lint benchmarks
+.PHONY: demo test test-installs test-oldest lint benchmarks
 
 demo: $(VENV)/.base
 	$(BIN)/glu-fast demo
@@ -11,6 +11,9 @@ demo: $(VENV)/.base
 test: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 	OMP_NUM_THREADS=1 NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$(mktemp -d) $(BIN)/pytest -q -m kernel
+
+test-installs: $(VENV)/.dev
+	UV=$(abspath $(BIN))/uv PYTHON=$(abspath $(BIN))/python .ci/installs
 
 # The same tests, with every dependency at its lower bound.
 test-oldest: $(VENV)/.dev

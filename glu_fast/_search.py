@@ -116,7 +116,7 @@ class SparseSearch(Search):
         entries[columns[common]] = np.arange(1, n_common + 1)
         entries[columns[~common]] = -np.arange(1, len(sizes) + 1)
         ends = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64) - sizes])
-        strips = _aligned_zeros(n_strips * n_common * STRIP).reshape(n_strips, n_common, STRIP)
+        strips = _aligned_zeros(int(n_strips * n_common * STRIP)).reshape(n_strips, n_common, STRIP)
         index = entries, strips, ends, np.empty(sizes.sum(), np.uint32), np.empty(sizes.sum(), np.float32)
         fill_block(*self.arrays, members.rows, members.lengths, *index)
         return index

@@ -20,7 +20,7 @@ def mean_distances(rows: tuple, row_sets: np.ndarray, postings: tuple, other_set
         for at in range(indptr[row], indptr[row + 1]):
             for entry in range(np.uint64(starts[indices[at]]), np.uint64(starts[indices[at] + 1])):
                 dots[np.uint64(others[entry])] += np.float64(data[at]) * weights[entry]
-        total = count = 0
+        total = count = np.int64(0)
         for other in range(len(dots)):
             counted = np.int64(other_sets[other] != row_sets[row])
             total += counted * np.int64(np.sqrt(max(2 - 2 * dots[other], 0.0)) * _UNIT)

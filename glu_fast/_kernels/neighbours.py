@@ -213,7 +213,7 @@ def scan_sparse(
             row = members.rows[place]
             exponent = math.frexp(length * members.lengths[place])[1]
             unit = math.ldexp(1.0, 61 - (exponent if exponent > -900 else -900))
-            dot = 0  # in fixed point, where the order of terms does not matter
+            dot = np.int64(0)  # in fixed point, where the order of terms does not matter
             for at in range(np.uint64(their_indptr[row]), np.uint64(their_indptr[row + 1])):
                 dot += np.int64(np.float64(spread[np.uint32(their_indices[at])]) * their_data[at] * unit)
             key = race.side * (square + members.squares[place] - 2 * dot / unit)

@@ -6,6 +6,8 @@ A term is known by a 64-bit hash, its key. A term table gives keys consecutive i
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .characters import CASED, FINAL_SIGMA, IGNORABLE, SIGMA, TABLE_SIZE, TAGS
@@ -42,7 +44,7 @@ def look_up(slots: np.ndarray, keys: np.ndarray, size: int, wanted: np.ndarray, 
 
 
 @kernel(forceinline=True, _nrt=False)
-def _decode(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
+def _decode(data: np.ndarray, at: int, end: int) -> tuple[Any, int]:
     """The code point at `at`, and where the next starts. A character cut short by `end` is a zero."""
     width = _WIDTH[data[u64(at)] >> 4]
     if at + width > end:
@@ -96,7 +98,7 @@ def _fold(data: np.ndarray, start: int, end: int, table: tuple, out: np.ndarray)
 
 
 @kernel(_nrt=False)
-def _term_keys(text: np.ndarray, length: int, edges: np.ndarray, found: np.ndarray) -> int:
+def _term_keys(text: np.ndarray, length: int, edges: np.ndarray, found: np.ndarray) -> np.int64:
     """Fill `found` with the key of each term of a folded text, in order; return how many."""
     n_edges, carry = u64(0), u64(0)
     for block in range(0, length + 1, 64):

@@ -70,7 +70,9 @@ def regime_means(evaluations: Evaluations) -> Figure:
 def f1_histogram(evaluations: Evaluations) -> Figure:
     """How many labels fall in each tenth of F1."""
     with plot(*_HALF) as axes:
-        _, _, bars = axes.hist([r.f1[r.support > 0] for r in evaluations.values()], np.arange(11) / 10, rwidth=0.85)
+        _, _, bars = axes.hist(
+            [r.f1[r.support > 0] for r in evaluations.values()], [n / 10 for n in range(11)], rwidth=0.85
+        )
         axes.set(xlabel="F1", ylabel="labels")
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         _legend(axes, bars, evaluations)

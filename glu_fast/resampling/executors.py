@@ -99,7 +99,7 @@ class _SpillFile:
         with self._lock:
             self._file.seek(start)
             for buffer in buffers:
-                self._file.readinto(buffer)
+                self._file.readinto(buffer.data)
         return buffers
 
 

@@ -176,6 +176,7 @@ def _find_cuts(
         return quota_scores(layout.set_of_bucket[buckets], scores, counts, quotas), buckets, scores, counts
 
     common = [(p.block, p.idf, scorers.get(p.level), p.sets) for p in partitions]
+    calls: dict[int, tuple[Any, ...]]
     calls = {at: (*common[at], quotas[p.sets] / sizes[p.sets]) for at, p in enumerate(partitions)}
     cuts, buckets, scores, counts = run(score_likely, calls, "Scoring")
     # These cuts can only fall as more rows are scored, so a row whose bound is above them is out for good.

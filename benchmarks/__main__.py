@@ -1,0 +1,21 @@
+"""`python -m benchmarks [NAME...]` prints the tables of docs/benchmarks.md, each module in a process of its own."""
+
+import subprocess
+import sys
+
+SPEED = (
+    "resampling",
+    "nearmiss",
+    "scale",
+    "tables",
+    "splitting",
+    "evaluation",
+    "text",
+    "training",
+    "serving",
+    "http_serving",
+)
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SPEED:
+        subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
