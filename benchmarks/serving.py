@@ -60,7 +60,7 @@ def start_up():
 def main():
     models.build()
     found = contenders()
-    comments, reviews = models.texts("goemotions/test.tsv", 1024), models.texts("smsa/valid_preprocess.tsv", 192)
+    comments, reviews = models.texts("goemotions/test.tsv", 1024), models.texts("smsa/valid_preprocess.tsv", 128)
     compare("Predicting GoEmotions comments with MiniLM-L6", found, comments[:150], comments)
     compare("Predicting SmSA reviews, which are longer", found, reviews[:40], reviews)
     start_up()

@@ -26,7 +26,7 @@ _ALIGNMENT = 64
 _SMALL = 1024  # bytes; shape inference needs small constants inside the graph
 
 
-def trace(model: torch.nn.Module, scratch: Path) -> onnx.ModelProto:
+def trace(model: torch.nn.Module, scratch: Path, drop_padding: bool = True) -> onnx.ModelProto:
     """The graph from token arrays to logits: through Optimum, or torch.onnx for a model that it does not know."""
     names = ["input_ids", "attention_mask", *["token_type_ids"] * getattr(model, "takes_types", False)]
     axes = {name: {0: "batch_size", 1: "sequence_length"} for name in names}
@@ -34,7 +34,7 @@ def trace(model: torch.nn.Module, scratch: Path) -> onnx.ModelProto:
         warnings.simplefilter("ignore")  # tracing warns of what might go wrong; the parity check finds what did
         path = Path(folder) / "traced.onnx"
         try:
-            if not (isinstance(model, Encoder) and _trace_with_optimum(model.transformer, axes, path)):
+            if not (isinstance(model, Encoder) and _trace_with_optimum(model.transformer, axes, path, drop_padding)):
                 torch.onnx.export(
                     model,
                     tuple(torch.tensor([[1, 1, 1], [1, 1, 0]]) for _ in names),
@@ -50,7 +50,7 @@ def trace(model: torch.nn.Module, scratch: Path) -> onnx.ModelProto:
         return onnx.load(path)
 
 
-def _trace_with_optimum(transformer: Any, axes: dict[str, dict[int, str]], path: Path) -> bool:
+def _trace_with_optimum(transformer: Any, axes: dict[str, dict[int, str]], path: Path, drop_padding: bool) -> bool:
     import optimum.exporters.onnx.model_configs  # noqa: F401  (registers the architectures)
     from optimum.exporters.onnx import export
     from optimum.exporters.tasks import TasksManager
@@ -63,7 +63,7 @@ def _trace_with_optimum(transformer: Any, axes: dict[str, dict[int, str]], path:
         return False
     # Optimum's description of the architecture, but with the inputs that the model was trained on.
     config = type("Config", (constructor.func,), {"inputs": axes})(transformer.config, **constructor.keywords)
-    module = Packed(transformer) if can_pack(transformer) else transformer
+    module = Packed(transformer, drop_padding) if can_pack(transformer) else transformer
     export(module, config, path, opset=OPSET, disable_dynamic_axes_fix=True)
     return True
 

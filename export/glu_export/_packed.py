@@ -33,8 +33,8 @@ class _Grid(NamedTuple):
     So the first tokens of all rows come first, and a head's tokens are evenly spaced: attention reads them in place.
     """
 
-    cells: Tensor  # the cell of each real token
-    tokens: Tensor  # the real token of each cell; for padding, any
+    cells: Tensor | None  # the cell of each real token; None if padding is kept
+    tokens: Tensor | None  # the real token of each cell; for padding, any
     hidden: Tensor  # (rows x heads) x 1 x length, to add to the attention scores
     rows: int
     length: int
@@ -43,8 +43,10 @@ class _Grid(NamedTuple):
 class Packed(nn.Module):
     """A transformers sequence classifier with the same inputs, padded on the right, and the same logits."""
 
-    def __init__(self, transformer: Any) -> None:
+    def __init__(self, transformer: Any, drop_padding: bool) -> None:
+        """Dropping padding costs a little, so it is not for a graph whose batches have none."""
         super().__init__()
+        self.drop_padding = drop_padding
         self.config = transformer.config
         self.transformer = transformer
         base = transformer.base_model
@@ -59,8 +61,10 @@ class Packed(nn.Module):
         hidden = (1 - attention_mask).to(states.dtype) * _HIDDEN
         rows, length = input_ids.shape
         hidden = hidden[:, None].expand(-1, self.config.num_attention_heads, -1).reshape(-1, 1, length)
-        grid = _Grid(real.nonzero().reshape(-1), (real.cumsum(0) - 1).clamp(min=0), hidden, rows, length)
-        states = states.transpose(0, 1).reshape(-1, int(states.shape[2])).index_select(0, grid.cells)
+        grid = _Grid(None, None, hidden, rows, length)
+        if self.drop_padding:
+            grid = grid._replace(cells=real.nonzero().reshape(-1), tokens=(real.cumsum(0) - 1).clamp(min=0))
+        states = _take(states.transpose(0, 1).reshape(-1, int(states.shape[2])), grid.cells)
         if hasattr(base, "embeddings_project"):
             states = base.embeddings_project(states)
         for layer in self.layers:
@@ -101,11 +105,15 @@ class _Layer(nn.Module):
         query = self.query(states).reshape(1, -1, self.head_width) if last else self._heads(self.query(states), grid)
         weights = (query.transpose(0, 1) @ key.permute(1, 2, 0) + grid.hidden).softmax(2)
         mixed = (weights @ value.transpose(0, 1)).transpose(0, 1).reshape(-1, self.width)
-        states = self.first_norm(self.mix(mixed if last else mixed.index_select(0, grid.cells)) + states)
+        states = self.first_norm(self.mix(mixed if last else _take(mixed, grid.cells)) + states)
         return self.second_norm(self.narrow(self.activation(self.widen(states))) + states)
 
     def _heads(self, states: Tensor, grid: _Grid) -> Tensor:
-        return states.index_select(0, grid.tokens).reshape(grid.length, -1, self.head_width)
+        return _take(states, grid.tokens).reshape(grid.length, -1, self.head_width)
+
+
+def _take(states: Tensor, rows: Tensor | None) -> Tensor:
+    return states if rows is None else states.index_select(0, rows)
 
 
 def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:

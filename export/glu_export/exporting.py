@@ -91,14 +91,14 @@ def _read(valid: Any, options: ReadOptions | None) -> Dataset:
 def _convert(
     source: Source, precision: Precision, valid: Dataset | None, max_f1_loss: float, scratch: Path
 ) -> tuple[Bundle, float, Validation | None]:
-    from glu_serving.classifier import Classifier  # before Optimum, so that ONNX Runtime starts without telemetry
+    from glu_serving.classifier import Classifier
 
     from . import _checks
     from ._graph import run_graph, split_weights, trace
     from ._int8 import quantise
 
     _log.info("Exporting the graph and checking it against PyTorch.")
-    graph = trace(source.model, scratch)
+    graph = trace(source.model, scratch, drop_padding=precision != "int8")  # int8 batches have none
     bundle = Bundle(source.manifest, "fp32", *split_weights(graph), source.tokenizer)
     exact, texts = Classifier(bundle, device="cpu"), _checks.probe_texts(source)
     parity = _checks.check_parity(source, exact, texts)

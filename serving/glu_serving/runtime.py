@@ -74,8 +74,8 @@ def _options(bundle: Bundle, threads: int) -> ort.SessionOptions:
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # no busy threads between calls
+    options.enable_mem_pattern = threads > 1  # a plan for each shape of batch saves latency, and nothing in bulk
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "1000")  # then idle threads sleep
     options.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
     options.add_external_initializers_from_files_in_memory([WEIGHTS], [bundle.weights], [len(bundle.weights)])
     return options

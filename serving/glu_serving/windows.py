@@ -48,6 +48,10 @@ class Windows:
 
     def padded(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """These windows as int64 `input_ids`, `attention_mask` and `token_type_ids`, padded on the right."""
+        if len(rows) == 1:  # the common case of one text, where NumPy's overhead shows
+            start, end = self.offsets[rows[0] : rows[0] + 2].tolist()
+            ids, types = self.ids[None, start:end].astype(np.int64), self.types[None, start:end].astype(np.int64)
+            return {"input_ids": ids, "attention_mask": np.ones(ids.shape, np.int64), "token_type_ids": types}
         starts, ends = self.offsets[rows, None], self.offsets[rows + 1, None]
         places = starts + np.arange((ends - starts).max())
         real = places < ends
