@@ -1,6 +1,13 @@
 """Resample, split, inspect and evaluate imbalanced multilabel text."""
 
+from typing import TYPE_CHECKING
+
 from glu_serving.lazy import lazy_exports
+
+if TYPE_CHECKING:  # the signatures that editors and type checkers are asked for most
+    from .samplers._glu import GroupLevelUnderSampler as GroupLevelUnderSampler
+    from .samplers._nearmiss import NearMiss as NearMiss
+    from .splitting import stratified_split as stratified_split
 
 __getattr__, __all__ = lazy_exports(
     __name__,

@@ -23,6 +23,7 @@ from .sources import Part, is_packed, unpack
 BUCKET_ROWS = 4096
 _PARTITION_BYTES = 1 << 19, 1 << 25
 _PARTITIONS_PER_THREAD = 4
+_LARGE_BYTES = 1 << 32  # past this, partitions grow too: there is a piece for each batch and partition
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Layout:
         sets = np.repeat(by_level, n_buckets[by_level])
         bucket_bytes = sizes[sets] / n_buckets[sets] * (row_bytes + 64)
         target = np.clip(bucket_bytes.sum() / (threads * _PARTITIONS_PER_THREAD), *_PARTITION_BYTES)
+        target *= max(1, bucket_bytes.sum() / _LARGE_BYTES) ** 0.5
         stretches = (np.cumsum(bucket_bytes) - bucket_bytes / 2) // target
         return cls(first_bucket, n_buckets, sets, run_starts(stretches + levels[sets]))
 

@@ -14,7 +14,7 @@ from glu_serving.errors import GluError, require
 from ..progress import track
 from .executors import Calls, Handle
 
-_LANE = 8  # partitions that cross the network together: a shuffle takes parts x partitions / _LANE tasks
+_LANE = 4  # partitions that cross the network together: a shuffle takes parts x partitions / _LANE tasks
 _WAIT_SECONDS = 60
 
 

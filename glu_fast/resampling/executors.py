@@ -86,34 +86,34 @@ class _SpillFile:
         try:
             with self._lock:
                 start = self._file.seek(0, 2)
-                sizes = [self._file.write(buffer.raw()) for buffer in buffers]
+                pickle.dump((outline, [buffer.raw().nbytes for buffer in buffers]), self._file)
+                self._file.writelines(buffer.raw() for buffer in buffers)
                 self._file.flush()
         except OSError as error:
             raise OSError(
                 f"Cannot spill to {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR to a folder with more room."
             ) from None
-        return _Spilled(self, outline, start, sizes)
+        return _Spilled(self, start)
 
-    def read(self, start: int, sizes: list[int]) -> list[Any]:
-        buffers = [np.empty(size, np.uint8) for size in sizes]
+    def read(self, start: int) -> Any:
         with self._lock:
             self._file.seek(start)
+            outline, sizes = pickle.load(self._file)
+            buffers = [np.empty(size, np.uint8) for size in sizes]
             for buffer in buffers:
                 self._file.readinto(buffer.data)
-        return buffers
+        return pickle.loads(outline, buffers=buffers)
 
 
 @dataclass(frozen=True, slots=True)
 class _Spilled:
     file: _SpillFile
-    outline: bytes  # the pickle, without its arrays
     start: int
-    sizes: list[int]
 
 
 def _load(argument: Any) -> Any:
     if isinstance(argument, list):
         return [_load(item) for item in argument]
     if isinstance(argument, _Spilled):
-        return pickle.loads(argument.outline, buffers=argument.file.read(argument.start, argument.sizes))
+        return argument.file.read(argument.start)
     return argument

@@ -5,6 +5,8 @@ from glu_serving.lazy import lazy_exports
 __getattr__, __all__ = lazy_exports(
     __name__,
     {
+        ".experiment": ["run_experiment"],
+        ".pairing": ["pair"],
         ".run": ["Run"],
         ".scoring": ["evaluate"],
         ".settings": ["TrainSettings"],
