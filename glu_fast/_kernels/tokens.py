@@ -44,7 +44,7 @@ def look_up(slots: np.ndarray, keys: np.ndarray, size: int, wanted: np.ndarray, 
 
 
 @kernel(forceinline=True, _nrt=False)
-def _decode(data: np.ndarray, at: int, end: int) -> tuple[Any, int]:
+def decode(data: np.ndarray, at: int, end: int) -> tuple[Any, int]:
     """The code point at `at`, and where the next starts. A character cut short by `end` is a zero."""
     width = _WIDTH[data[u64(at)] >> 4]
     if at + width > end:
@@ -61,7 +61,7 @@ def _meets_cased(data: np.ndarray, at: int, step: int, start: int, end: int, cas
     at += step
     while start <= at < end:
         if data[at] & 0xC0 != 0x80:
-            point = _decode(data, at, end)[0]
+            point = decode(data, at, end)[0]
             if point < TABLE_SIZE:
                 if casing[point] != IGNORABLE:
                     return casing[point] == CASED
@@ -82,7 +82,7 @@ def _fold(data: np.ndarray, start: int, end: int, table: tuple, out: np.ndarray)
             at += run
             to += run
             continue
-        point, after = _decode(data, at, end)
+        point, after = decode(data, at, end)
         if point >= TABLE_SIZE:
             point = 0
         elif point == SIGMA and _meets_cased(data, at, np.int64(-1), start, end, casing):

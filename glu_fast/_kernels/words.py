@@ -5,16 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from .jit import kernel
+from .tokens import decode
+
+_SPACES = np.array([chr(point).isspace() for point in range(0x3001)])  # the last is the ideographic space
 
 
 @kernel
 def count_words(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The runs of bytes between ASCII white space and control characters, in each row."""
+    """The runs between white space in each row, as `str.split` finds them."""
     words = np.zeros(len(offsets) - 1, np.int32)
     for row in range(len(words)):
-        text = data[offsets[row] : offsets[row + 1]]
-        count = np.int32(len(text) > 0 and text[0] > 32)
-        for at in range(len(text) - 1):
-            count += np.int32((text[at] <= 32) & (text[at + 1] > 32))
+        at, end = offsets[row], offsets[row + 1]
+        count, after_space = 0, True
+        while at < end:
+            point = np.int64(data[np.uint64(at)])
+            point, at = (point, at + 1) if point < 0x80 else decode(data, at, end)
+            space = point < len(_SPACES) and _SPACES[np.uint64(point)]
+            count += after_space & (not space)
+            after_space = space
         words[row] = count
     return words

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from .._kernels.words import count_words
 from ..labels import Labels
+from ..texts import buffers
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,7 @@ class Filters:
         """Which rows pass. Each other row is added to `dropped` under the first filter that it fails."""
         passed = np.ones(len(labels), bool)
         for name in self.names:
-            fails = _count_words(texts, self.min_words) < self.min_words if name == "min_words" else labels.levels == 0
+            fails = count_words(*buffers(texts)) < self.min_words if name == "min_words" else labels.levels == 0
             dropped[name] += int((passed & fails).sum())
             passed &= ~fails
         return passed
-
-
-def _count_words(texts: pa.Array, most: int) -> np.ndarray:
-    import pyarrow.compute as pc
-
-    trimmed = pc.utf8_trim_whitespace(texts)
-    words = np.from_dlpack(pc.list_value_length(pc.utf8_split_whitespace(trimmed, max_splits=most)))
-    return np.where(np.from_dlpack(pc.binary_length(trimmed)) > 0, words, 0)

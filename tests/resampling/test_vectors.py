@@ -7,6 +7,8 @@ import pyarrow as pa
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from glu_fast._kernels.words import count_words
+from glu_fast.texts import as_texts, buffers
 from glu_fast.vectors import Csr, Tfidf, tfidf
 
 pytestmark = pytest.mark.kernel
@@ -63,3 +65,9 @@ def test_pickling_loses_nothing(n_columns, value):
     matrix = Csr(np.array([0, 2]), np.array([n_columns - 1, 0], np.int32), np.array([1, value], np.float32), n_columns)
     for before, after in zip(matrix, pickle.loads(pickle.dumps(matrix)), strict=True):
         np.testing.assert_array_equal(after, before, strict=True)
+
+
+def test_words_are_counted_as_python_splits_them():
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("ab é中😀\t\n\x1f\0\x85\xa0\u2003\u200b\u3000\u3001", k=n % 30)) for n in range(900)]
+    assert count_words(*buffers(as_texts(texts))).tolist() == [len(text.split()) for text in texts]
