@@ -82,7 +82,7 @@ def table(title, name, files, options, steps):
     with quiet():
         rates = {
             "The papers' recipe: padded to 128, fp32, plain AdamW": trainer_rate(
-                name, sample(data, 3), "max_length", optim="adamw_torch"
+                name, sample(data, 2), "max_length", optim="adamw_torch"
             ),
             "Trainer's defaults, with dynamic padding": trainer_rate(name, sample(data, steps // 4)),
             f"Trainer with {PRECISION} and length-grouped batches": trainer_rate(
