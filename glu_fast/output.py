@@ -42,7 +42,11 @@ def whole_output(path: PathLike, *, inputs: Iterable[PathLike] = (), force: bool
     try:
         draft = scratch / "new" / Path(path).absolute().name
         draft.parent.mkdir()
-        yield draft
+        try:
+            yield draft
+        except GluError as error:  # the user knows the output by its own name
+            error.args = (str(error).replace(str(draft), str(path)),)
+            raise
         check_output(path, inputs=inputs, force=force)  # another run may have finished first
         if target.exists() and target.is_dir() != draft.is_dir():
             raise GluError(f"{path} is a {'folder' if target.is_dir() else 'file'}. Choose another output.")

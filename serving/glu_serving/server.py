@@ -15,6 +15,7 @@ from typing import Any
 from .errors import GluError, require
 
 require("http", "fastapi", "uvicorn", "prometheus_client")
+require("serve", "onnxruntime", "tokenizers")
 
 import numpy as np  # noqa: E402
 import prometheus_client as prometheus  # noqa: E402
