@@ -94,10 +94,11 @@ def _blocks(results: Results) -> Iterator[Block]:
 
 
 def _cells(outcomes: list[Outcome]) -> Table:
-    columns = {"rows": "Rows", "batch_size": "Batch", "learning_rate": "Learning rate", "epochs": "Epochs"}
+    columns = {"batch_size": "Batch", "learning_rate": "Learning rate", "epochs": "Epochs"}
     columns |= {"seconds": "Seconds", "train_loss": "Training loss", "valid_loss": "Valid. loss"}
     for part, word in (("valid", "Valid."), ("test", "Test")):
         columns |= {f"{part}_{metric}": f"{word} {_WORDS[metric]}" for metric in METRICS}
+    del columns["valid_micro_f1"]  # for the page's width; cells.csv has it
     rows = []
     arms = list(dict.fromkeys((one.cell.arm, one.cell.varied) for one in outcomes))
     for one in sorted(outcomes, key=lambda one: arms.index((one.cell.arm, one.cell.varied))):
@@ -132,4 +133,6 @@ def _curve(results: Results, field: str) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.set(xlabel="Epoch", ylabel=_CURVES[field])
         axes.legend(lines, [shorten(arm) for arm in results.winners], fontsize="small")
-    return Figure(axes.figure, f"{_CURVES[field]} by epoch, a line for each seed.")
+    losses = {one.run.settings.loss for seeds in results.winners.values() for one in seeds if one.run}
+    note = " The arms use different losses." if field.endswith("loss") and len(losses) > 1 else ""
+    return Figure(axes.figure, f"{_CURVES[field]} by epoch, a line for each seed.{note}")
