@@ -26,5 +26,5 @@ def mean_distances(rows: tuple, row_sets: np.ndarray, postings: tuple, other_set
             total += counted * np.int64(np.sqrt(max(2 - 2 * dots[other], 0.0)) * _UNIT)
             count += counted
             dots[other] = 0
-        means[row] = total / _UNIT / max(count, 1)
+        means[row] = total / _UNIT / count if count else 0
     return means

@@ -20,7 +20,7 @@ def count_words(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         while at < end:
             point = np.int64(data[np.uint64(at)])
             point, at = (point, at + 1) if point < 0x80 else decode(data, at, end)
-            space = point < len(_SPACES) and _SPACES[np.uint64(point)]
+            space = bool(point < len(_SPACES) and _SPACES[np.uint64(point)])
             count += after_space & (not space)
             after_space = space
         words[row] = count
