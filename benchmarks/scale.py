@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from glu_fast import ReadOptions, resample_files
+from glu_fast import ReadOptions, Resampling, resample_files
 
 from .common import CACHE, GLU_FAST, process, seconds, show
 from .corpus import LABELS, PAPER_ROWS, paper_corpus, reviews
@@ -67,7 +67,7 @@ def run_recipe(n_rows):
         return process([sys.executable, "-m", "benchmarks.recipe", f"{folder}/in.csv", f"{folder}/out.csv"])
 
 
-def on_cluster(paths, n_workers):
+def on_cluster(paths, n_workers, keep):
     from distributed import Client, LocalCluster
 
     settings = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1", "memory_limit": "8GB"}
@@ -78,12 +78,22 @@ def on_cluster(paths, n_workers):
         Client(cluster) as client,
         tempfile.TemporaryDirectory() as folder,
     ):
-        resample_files(paths[:4], f"{folder}/warm", options, scheduler=client)
-        return seconds(lambda: resample_files(paths, f"{folder}/out", options, scheduler=client, force=True), 2, 60)
+        settings = {"options": options, "resampling": Resampling(keep=keep), "scheduler": client, "force": True}
+        resample_files(paths[:4], f"{folder}/warm", **settings)
+        return seconds(lambda: resample_files(paths, f"{folder}/out", **settings), 2, 60)
+
+
+def workers(paths):
+    rows = []
+    for name, keep in (("the paper's rule", None), ("--keep 0.1", 0.1)):
+        one, two = (on_cluster(paths, n_workers, keep) for n_workers in (1, 2))
+        rows.append([name, len(paths) * PAPER_ROWS, one, two, one / two])
+    show("Dask, single-thread workers", ["run", "rows", "one, s", "two, s", "ratio"], rows)
 
 
 def plot(series, path):
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     for column, (axes, title) in enumerate(zip(figure.subplots(1, 2), ("Seconds", "Peak memory, MiB"), strict=True), 1):
@@ -93,7 +103,8 @@ def plot(series, path):
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter("{x:,.0f}")
             axis.set_minor_formatter("")
-        axes.grid(alpha=0.25, which="both")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     path.parent.mkdir(exist_ok=True)
@@ -124,8 +135,7 @@ def main() -> None:
         rows.append([name, n_rows, small[0], large[0], large[0] / small[0], large[1]])
     show("Growth on harder data", ["data", "rows", "a quarter, s", "all, s", "ratio", "peak MiB"], rows)
 
-    one, two = (on_cluster(short[:30], n_workers) for n_workers in (1, 2))
-    show("Dask, single-thread workers", ["rows", "one, s", "two, s", "ratio"], [[30 * PAPER_ROWS, one, two, one / two]])
+    workers(short[:30])
 
 
 if __name__ == "__main__":

@@ -67,6 +67,7 @@ class ClusterExecutor:
 def connect(scheduler: Any) -> Iterator[ClusterExecutor]:
     """An executor for a scheduler's address, or for a Dask client, which stays open."""
     require("cluster", "distributed")
+    import dask
     from distributed import Client, KilledWorker
 
     try:
@@ -81,7 +82,9 @@ def connect(scheduler: Any) -> Iterator[ClusterExecutor]:
         for worker, found in client.run(version, "glu-fast", on_error="return").items():
             if found != version("glu-fast"):
                 raise GluError(f"The worker {worker} needs glu-fast {version('glu-fast')}, as this machine has.")
-        yield ClusterExecutor(client)
+        # Merged counts travel inside tasks on purpose: scattered data would be lost with its worker.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            yield ClusterExecutor(client)
     except KilledWorker:
         raise GluError("Workers keep dying on the same task. Give each thread 2 GB of memory or more.") from None
     finally:
