@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from tokenizers import Tokenizer
-from tokenizers.models import WordLevel
 
 from .errors import GluError
 from .manifest import Manifest
+
+if TYPE_CHECKING:  # imported on use, so that a missing extra is reported by the feature that needs it
+    from tokenizers import Tokenizer
 
 Text = str | tuple[str, str]
 
@@ -89,6 +90,8 @@ class Windower:
 
     def __init__(self, tokenizer: Tokenizer | str, manifest: Manifest) -> None:
         """`tokenizer` may also be the content of a tokenizer.json."""
+        from tokenizers import Tokenizer
+
         self._tokenizer = Tokenizer.from_str(tokenizer if isinstance(tokenizer, str) else tokenizer.to_str())
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -174,6 +177,9 @@ class _Frame:
     """The special tokens that a tokenizer puts around one text or two, and the token types, read off an example."""
 
     def __init__(self, tokenizer: Tokenizer, pair: bool) -> None:
+        from tokenizers import Tokenizer
+        from tokenizers.models import WordLevel
+
         probe = Tokenizer(WordLevel({"a": 0}, unk_token="a"))
         if tokenizer.post_processor is not None:
             probe.post_processor = tokenizer.post_processor
