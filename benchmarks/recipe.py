@@ -46,7 +46,9 @@ def recipe(texts, y, near_miss=with_imbalanced_learn):
         _, classes, sizes = np.unique(codes[rows], return_inverse=True, return_counts=True)
         cap = max(round(sizes.min() * 1.2), 10)
         if len(rows) / len(sizes) > 10 and sizes.max() > cap:
-            rows = rows[near_miss(TfidfVectorizer().fit_transform([texts[row] for row in rows]), classes, sizes, cap)]
+            are_texts = isinstance(texts, list)
+            vectors = TfidfVectorizer().fit_transform([texts[row] for row in rows]) if are_texts else texts[rows]
+            rows = rows[near_miss(vectors, classes, sizes, cap)]
         kept.append(rows)
     return np.sort(np.concatenate(kept))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from sklearn.preprocessing import normalize
 
 from glu_fast import GroupLevelUnderSampler
 
@@ -35,6 +36,8 @@ def other_inputs(texts, y):
     yield "50,000 rows, 500 distinct texts", [texts[row] for row in rng.integers(500, size=50_000)], y
     yield "50,000 rows, 90% unlabelled", texts, y * (rng.random((50_000, 1)) < 0.1)
     yield "20,000 documents of 400 words", reviews(20_000, rng, words=400).to_pylist(), y[:20_000]
+    embeddings = rng.normal(size=(50_000, 24)) @ rng.normal(size=(24, 384)) + 2 * rng.normal(size=(50_000, 384))
+    yield "50,000 generated embeddings of 384 columns", normalize(embeddings).astype(np.float32), y
 
 
 def main() -> None:

@@ -13,11 +13,13 @@ import pyarrow as pa
 from glu_serving.errors import GluError
 
 from .._arrays import scramble
+from .._threads import thread_map
 from ..labels import Labels
 from ..terms import Vocabulary
 from ..texts import as_features, as_texts, buffers
 
 _PART_ROWS = 1 << 16
+_PART_VALUES = 1 << 21
 _ENTRY = np.dtype([("column", "<u4"), ("value", "<f4")])
 
 
@@ -50,35 +52,47 @@ class _HeldPart:
         yield self.batch
 
 
-def held_parts(X: Any, labels: Labels) -> list[Part]:
+def held_parts(X: Any, labels: Labels, n_jobs: int | None) -> list[Part]:
     """Parts over texts or a feature matrix. A row of features travels as the bytes of its non-zero entries."""
-    edges = np.linspace(0, len(labels), 2 + len(labels) // _PART_ROWS).astype(int).tolist()
     features = as_features(X)
     texts = as_texts(X) if features is None else None
-    parts: list[Part] = []
-    for start, stop in itertools.pairwise(edges):
+
+    def part(span: tuple[int, int]) -> Part:
+        start, stop = span
         indptr = labels.indptr[start : stop + 1]
         some_labels = Labels(indptr - indptr[0], labels.indices[indptr[0] : indptr[-1]], labels.names)
-        rows = _pack(features[start:stop], start) if texts is None else texts[start:stop]
-        parts.append(_HeldPart(_Batch(rows, some_labels)))
-    return parts
+        return _HeldPart(
+            _Batch(_pack(features[start:stop], start) if texts is None else texts[start:stop], some_labels)
+        )
+
+    n_parts = 1 + max(len(labels) // _PART_ROWS, 0 if features is None else features.size // _PART_VALUES)
+    edges = np.linspace(0, len(labels), n_parts + 1).astype(int).tolist()
+    return list(thread_map(part, itertools.pairwise(edges), 1 if features is None else n_jobs))
 
 
 def _pack(features: Any, first_row: int) -> pa.Array:
-    from scipy.sparse import csr_array
-
-    matrix = csr_array(features, dtype=np.float64, copy=True)
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    wrong = np.flatnonzero(~(np.abs(matrix.data) <= np.finfo(np.float32).max))
-    if len(wrong):
-        row = first_row + np.searchsorted(matrix.indptr, wrong[0], "right") - 1
-        raise GluError(f"X holds {matrix.data[wrong[0]]} in row {row}. Features must be finite: no NaN or infinity.")
-    entries = np.empty(matrix.nnz, _ENTRY)
-    entries["column"], entries["value"] = matrix.indices, matrix.data
-    offsets = matrix.indptr.astype(np.int64) * _ENTRY.itemsize
-    arrays = [None, pa.py_buffer(offsets), pa.py_buffer(entries.view(np.uint8))]
-    return pa.Array.from_buffers(pa.large_binary(), matrix.shape[0], arrays)
+    if isinstance(features, np.ndarray):
+        starts, columns, values = (
+            np.arange(len(features) + 1) * features.shape[1],
+            np.arange(features.shape[1]),
+            features,
+        )
+    else:
+        features = features.copy()
+        features.sum_duplicates()
+        starts, columns, values = features.indptr.astype(np.int64), features.indices, features.data
+    entries = np.empty(values.shape, _ENTRY)
+    with np.errstate(over="ignore"):
+        entries["column"], entries["value"] = columns, values
+    entries = entries.reshape(-1)
+    if not (finite := np.isfinite(entries["value"])).all():
+        at = finite.argmin()
+        row = first_row + np.searchsorted(starts, at, "right") - 1
+        raise GluError(f"X holds {values.flat[at]} in row {row}. Features must be finite as float32.")
+    if len(zeros := np.flatnonzero(entries["value"] == 0)):
+        starts, entries = starts - np.searchsorted(zeros, starts), np.delete(entries.view(np.uint64), zeros)
+    arrays = [None, pa.py_buffer(starts * _ENTRY.itemsize), pa.py_buffer(entries.view(np.uint8))]
+    return pa.Array.from_buffers(pa.large_binary(), len(starts) - 1, arrays)
 
 
 def is_packed(rows: pa.Array) -> bool:
@@ -90,6 +104,6 @@ def unpack(sources: list[tuple[pa.Array, np.ndarray]], columns: Vocabulary) -> t
     """CSR arrays of packed rows, as `Vocabulary.count` gives for texts. With no frequencies, every idf is 1."""
     data, offsets = buffers(pa.concat_arrays([rows.take(picks) for rows, picks in sources]))
     entries = data[: offsets[-1]].view(_ENTRY)
-    keys = scramble(entries["column"].astype(np.uint64))
-    ids = [columns.add(some) for some in np.array_split(keys, 1 + len(keys) // _PART_ROWS)]
+    runs = np.array_split(entries["column"], 1 + len(entries) // _PART_ROWS)
+    ids = [columns.add(scramble(~run.astype(np.uint64))) for run in runs]  # ~: never the key of a label
     return offsets // _ENTRY.itemsize, np.concatenate(ids), entries["value"].copy()

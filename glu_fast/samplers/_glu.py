@@ -79,5 +79,5 @@ class GroupLevelUnderSampler(Sampler):
     def _select(self, X: Any, labels: Labels) -> np.ndarray:
         names = ("ratio_baseline", "min_member", "headroom") if self.keep is None else ("keep",)
         rule = Resampling(select=self.select, seed=self._seed(), **{name: getattr(self, name) for name in names})
-        positions, _, self.report_ = select_rows(held_parts(X, labels), rule, LocalExecutor(self.n_jobs))
+        positions, _, self.report_ = select_rows(held_parts(X, labels, self.n_jobs), rule, LocalExecutor(self.n_jobs))
         return positions
