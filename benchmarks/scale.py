@@ -129,6 +129,7 @@ def main() -> None:
         ("100,000 label sets", short[:40], "tags"),
         ("one label set has 90% of the rows", short[:40], "skewed"),
         ("texts of 400 words", shards(long_shard, 20), PAPER_LABELS),
+        ("texts of 400 words, two classes", shards(long_shard, 20), LABELS[0]),
     ):
         small, large = (resample(some, labels=labels) for some in (paths[: len(paths) // 4], paths))
         n_rows = sum(pq.read_metadata(path).num_rows for path in paths)

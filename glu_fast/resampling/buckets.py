@@ -18,7 +18,7 @@ from .._arrays import offsets, ranks_in_runs, run_starts, scramble, sum_by
 from ..terms import Vocabulary
 from ..texts import content_hashes
 from ..vectors import Csr
-from .sources import Part, is_packed, unpack
+from .sources import Part, is_packed, text_batches, unpack
 
 BUCKET_ROWS = 4096
 _PARTITION_BYTES = 1 << 19, 1 << 25
@@ -105,18 +105,18 @@ class BlockSummary(NamedTuple):
 
 
 def scatter(
-    part: Part, position: int, local_sets: np.ndarray, renumbering: np.ndarray, layout: Layout, seed: int
+    parts: list[Part], position: int, local_sets: np.ndarray, renumbering: np.ndarray, layout: Layout, seed: int
 ) -> Iterator[tuple[int, Piece]]:
-    """Yield a piece for each batch of `part` and partition that it has rows for."""
+    """Yield a piece for each batch of `parts` and partition that it has rows for."""
     n_buckets = np.append(layout.n_buckets, 0)  # a dropped row reads the last entry
     n_partitions = len(layout.partition_starts) - 1
     narrow = np.min_scalar_type(n_partitions)  # NumPy sorts these in linear time
     partition_of = np.repeat(np.arange(n_partitions, dtype=narrow), np.diff(layout.partition_starts))
     done = 0
-    for batch in part.batches(texts=True, labels=False):
-        sets = renumbering[local_sets[done : done + len(batch.texts)]]
+    for texts in text_batches(parts):
+        sets = renumbering[local_sets[done : done + len(texts)]]
         picks = np.flatnonzero(n_buckets[sets])
-        sets, hashes = sets[picks], content_hashes(batch.texts)[picks]
+        sets, hashes = sets[picks], content_hashes(texts)[picks]
         draws = (_seeded(hashes, seed) & np.uint64(0xFFFFFFFF)).view(np.int64)
         buckets = layout.first_bucket[sets] + (draws * n_buckets[sets] >> 32)
         order = np.argsort(partition_of[buckets], kind="stable")
@@ -124,8 +124,8 @@ def scatter(
         for start, stop in itertools.pairwise(run_starts(partition_of[buckets]).tolist()):
             partition, some = int(partition_of[buckets[start]]), picks[start:stop]
             local = (buckets[start:stop] - layout.partition_starts[partition]).astype(np.int32)
-            yield partition, Piece(batch.texts, some, some + position + done, local, hashes[start:stop])
-        done += len(batch.texts)
+            yield partition, Piece(texts, some, some + position + done, local, hashes[start:stop])
+        done += len(texts)
 
 
 def vectorise(pieces: list[Piece], n_buckets: int, seed: int) -> tuple[Block, BlockSummary]:

@@ -73,9 +73,9 @@ def select_rows(
         calls = [(*call, ~needed) for call in census.calls]
         kept += [positions for _, positions in executor.map(_rows_of, calls, "Listing whole levels")]
     if needed.any():
-        row_bytes = sum(part.size for part in parts) / census.part_starts[-1]
+        row_bytes = sum(part.size for part in parts) / sum(census.part_rows)
         layout = Layout.plan(levels, sizes, needed, row_bytes, executor.threads)
-        partitions, hashes = _vectorise(parts, census, layout, rule, executor)
+        partitions, hashes = _vectorise(census, layout, rule, executor)
         if rule.keep is not None:
             quotas = budget_quotas(census.sets, sizes, hashes, budget)
         for level in set(levels[quotas < sizes].tolist()):
@@ -91,7 +91,7 @@ def select_rows(
     positions = np.concatenate(kept)
     positions.sort()
     report = Report(census.sets, sizes, quotas, census.dropped, caps, references)
-    return Selection(positions, np.diff(census.part_starts).tolist(), report)
+    return Selection(positions, census.part_rows, report)
 
 
 def _rows_of(position: int, local: np.ndarray, renumbering: np.ndarray, wanted: np.ndarray) -> tuple[None, np.ndarray]:
@@ -99,11 +99,11 @@ def _rows_of(position: int, local: np.ndarray, renumbering: np.ndarray, wanted: 
 
 
 def _vectorise(
-    parts: Sequence[Part], census: Census, layout: Layout, rule: Resampling, executor: Executor
+    census: Census, layout: Layout, rule: Resampling, executor: Executor
 ) -> tuple[list[_Partition], np.ndarray]:
     """The partitions with their terms' idf, and the content hash of each label set."""
     shared = executor.share(_same, layout)
-    calls = [(part, *call, shared, rule.seed) for part, call in zip(parts, census.calls, strict=True)]
+    calls = [(group, *call, shared, rule.seed) for group, call in zip(census.groups, census.calls, strict=True)]
     spans = layout.partitions
     pieces = executor.shuffle(scatter, calls, len(spans), "Reading texts")
     calls = [(some, span.stop - span.start, rule.seed) for some, span in zip(pieces, spans, strict=True)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError
 
-from .._arrays import scramble
+from .._arrays import offsets, run_starts, scramble
 from .._threads import thread_map
 from ..labels import Labels
 from ..terms import Vocabulary
@@ -20,6 +20,7 @@ from ..texts import as_features, as_texts, buffers
 
 _PART_ROWS = 1 << 16
 _PART_VALUES = 1 << 21
+_GROUP_BYTES, _BATCH_BYTES = 1 << 25, 1 << 23
 _ENTRY = np.dtype([("column", "<u4"), ("value", "<f4")])
 
 
@@ -34,6 +35,32 @@ class Part(Protocol):
         """Objects with `.texts` and `.labels`, each present if asked for."""
 
 
+def group_parts(parts: Sequence[Part], threads: int) -> list[list[Part]]:
+    """Runs of small parts, each worth one task, so that thousands of shards cost little more than a few."""
+    sizes = np.array([part.size for part in parts])
+    target = np.clip(sizes.sum() // (4 * threads), 1, _GROUP_BYTES)
+    edges = run_starts(offsets(sizes)[:-1] // target).tolist()
+    return [list(parts[start:stop]) for start, stop in itertools.pairwise(edges)]
+
+
+def text_batches(parts: list[Part]) -> Iterator[pa.Array]:
+    """The texts of `parts` in order, with small batches joined."""
+    waiting, size = [], 0
+    for part in parts:
+        for batch in part.batches(texts=True, labels=False):
+            waiting.append(batch.texts)
+            size += batch.texts.nbytes
+            if size >= _BATCH_BYTES:
+                yield _as_one(waiting)
+                waiting, size = [], 0
+    if waiting:
+        yield _as_one(waiting)
+
+
+def _as_one(arrays: list[pa.Array]) -> pa.Array:
+    return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
+
+
 class _Batch(NamedTuple):
     texts: pa.Array
     labels: Labels
@@ -45,8 +72,7 @@ class _HeldPart:
 
     @property
     def size(self) -> int:
-        offsets = buffers(self.batch.texts)[1]
-        return int(offsets[-1] - offsets[0])
+        return int(self.batch.texts.nbytes)
 
     def batches(self, texts: bool, labels: bool = True) -> Iterator[_Batch]:
         yield self.batch
@@ -102,8 +128,8 @@ def is_packed(rows: pa.Array) -> bool:
 
 def unpack(sources: list[tuple[pa.Array, np.ndarray]], columns: Vocabulary) -> tuple[np.ndarray, ...]:
     """CSR arrays of packed rows, as `Vocabulary.count` gives for texts. With no frequencies, every idf is 1."""
-    data, offsets = buffers(pa.concat_arrays([rows.take(picks) for rows, picks in sources]))
-    entries = data[: offsets[-1]].view(_ENTRY)
+    data, starts = buffers(pa.concat_arrays([rows.take(picks) for rows, picks in sources]))
+    entries = data[: starts[-1]].view(_ENTRY)
     runs = np.array_split(entries["column"], 1 + len(entries) // _PART_ROWS)
     ids = [columns.add(scramble(~run.astype(np.uint64))) for run in runs]  # ~: never the key of a label
-    return offsets // _ENTRY.itemsize, np.concatenate(ids), entries["value"].copy()
+    return starts // _ENTRY.itemsize, np.concatenate(ids), entries["value"].copy()

@@ -30,6 +30,7 @@ def small_chunks(monkeypatch):
 
     def shrink():
         monkeypatch.setattr("glu_fast.resampling.sources._PART_ROWS", 211)
+        monkeypatch.setattr("glu_fast.resampling.sources._BATCH_BYTES", 9000)
         monkeypatch.setattr("glu_fast.resampling.buckets._PARTITION_BYTES", (6000, 6000))
 
     return shrink
