@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from numbers import Integral
 from typing import TypeVar
 
+from glu_serving.cores import core_count
 from glu_serving.errors import GluError
 
 T = TypeVar("T")
@@ -21,8 +21,7 @@ def thread_count(n_jobs: int | None) -> int:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise GluError(f"n_jobs must be a positive whole number, or -1 for all cores; got {n_jobs!r}.")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(n_jobs) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
+    return int(n_jobs) if n_jobs > 0 else max(1, core_count() + 1 + int(n_jobs))
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None = -1) -> Iterator[R]:
@@ -32,13 +31,18 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | Non
         yield from map(function, items)
         return
     pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[R]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from results_in_order((pool.submit(function, item) for item in items), threads)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def results_in_order(futures: Iterable[Future[R]], threads: int) -> Iterator[R]:
+    """Yield each future's result. `futures` submits work as it is read, and is read only two a thread ahead."""
+    pending: deque[Future[R]] = deque()
+    for future in futures:
+        pending.append(future)
+        if len(pending) > 2 * threads:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()

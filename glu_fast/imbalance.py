@@ -41,7 +41,7 @@ class Imbalance:
     @property
     def counts(self) -> np.ndarray:
         """How many rows each label has."""
-        return np.bincount(self.sets.indices, self.sizes[self.sets.rows], len(self.sets.names)).astype(np.int64)
+        return self.sets.weighted_counts(self.sizes)
 
     @property
     def irlbl(self) -> np.ndarray:

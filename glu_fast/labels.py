@@ -12,7 +12,7 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
-from ._arrays import offsets, take_spans
+from ._arrays import offsets, sum_by, take_spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,10 @@ class Labels:
     def rows(self) -> np.ndarray:
         """The row of each entry of `indices`."""
         return np.repeat(np.arange(len(self)), self.levels)
+
+    def weighted_counts(self, sizes: np.ndarray) -> np.ndarray:
+        """`counts`, where row i stands for `sizes[i]` rows, as a label set does."""
+        return sum_by(self.indices, sizes[self.rows], len(self.names))
 
     def names_of(self, row: int) -> tuple[str, ...]:
         """The names of one row's labels."""

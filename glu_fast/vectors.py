@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ._arrays import take_spans
+from ._arrays import offsets, take_spans
 from ._kernels import tokens
 from ._threads import thread_map
 from .terms import Vocabulary
@@ -27,7 +27,7 @@ class Csr(NamedTuple):
     @classmethod
     def stack(cls, parts: Sequence[Csr], n_columns: int) -> Csr:
         """The rows of all `parts`, which share their columns."""
-        indptr = np.cumsum(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]))
+        indptr = offsets(np.concatenate([np.diff(part.indptr) for part in parts]))
         indices = np.concatenate([part.indices for part in parts])
         return cls(indptr, indices, np.concatenate([part.data for part in parts]), n_columns)
 
@@ -107,8 +107,8 @@ class Tfidf:
             terms = Vocabulary()
             return terms, Csr(*terms.count([(texts, picks)]), terms.size)
 
-        offsets = buffers(texts)[1]
-        chunks = np.array_split(np.arange(len(texts)), 1 + (offsets[-1] - offsets[0]) // _CHUNK_BYTES)
+        starts = buffers(texts)[1]
+        chunks = np.array_split(np.arange(len(texts)), 1 + (starts[-1] - starts[0]) // _CHUNK_BYTES)
         return thread_map(count, chunks, self.n_jobs)
 
 

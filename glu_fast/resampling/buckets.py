@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._arrays import offsets, ranks_in_runs, run_starts, scramble, sum_by
+from ..tables._arrow import from_numpy
 from ..terms import Vocabulary
 from ..texts import content_hashes
 from ..vectors import Csr
@@ -68,7 +69,7 @@ class Piece(NamedTuple):
         """The same rows without the rest of their batch."""
         if len(self.picks) == len(self.texts):
             return self
-        picks = pa.Array.from_buffers(pa.int64(), len(self.picks), [None, pa.py_buffer(self.picks)])
+        picks = from_numpy(self.picks)
         return Piece(self.texts.take(picks), np.arange(len(picks)), *(array.copy() for array in self[2:]))
 
     def __reduce__(self) -> tuple[Any, ...]:

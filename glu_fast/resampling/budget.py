@@ -23,7 +23,7 @@ def budget_quotas(sets: Labels, sizes: np.ndarray, hashes: np.ndarray, budget: i
     """
     order = np.lexsort((sets.levels, sizes, hashes))
     sets, sizes = sets.take(order), sizes[order]
-    counts = sum_by(sets.indices, sizes[sets.rows], len(sets.names))
+    counts = sets.weighted_counts(sizes)
     quotas = np.empty_like(sizes)
     if budget >= len(sets):
         quotas[order] = _apportion(_weights(sets, sizes, counts), sizes, budget)

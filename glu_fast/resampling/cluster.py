@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from glu_serving.errors import GluError, require
 
+from .._threads import results_in_order
 from ..progress import track
 from .executors import Calls, Handle
 
@@ -50,13 +51,7 @@ class ClusterExecutor:
 
     def stream(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """Yield `function(item)` in order, with a few results waiting at most."""
-        pending: deque[Any] = deque()
-        for item in items:
-            pending.append(self._client.submit(function, item, pure=False))
-            if len(pending) > 2 * self.threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        return results_in_order((self._client.submit(function, item, pure=False) for item in items), self.threads)
 
     def _submit_all(self, wrapper: Callable[..., Any], function: Callable[..., Any], calls: Calls) -> list[Any]:
         columns = map(list, zip(*calls, strict=True))

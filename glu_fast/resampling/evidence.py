@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import run_starts, scramble, sum_by, take_spans
+from .._arrays import run_starts, scramble, take_spans
 from .._kernels.evidence import UNIT, add_evidence, count_pairs
 from ..labels import Labels
 from ..terms import Vocabulary
@@ -67,7 +67,7 @@ def add_up(counted: Iterable[tuple[np.ndarray, np.ndarray]], sets: Labels, sizes
         seen.merge(keys, counts, 0)
     repeats = np.flatnonzero(seen.frequency > 1)
     repeated.merge(seen.keys[repeats], seen.frequency[repeats], 0)
-    return Totals(repeated, sum_by(sets.indices, sizes[sets.rows], len(sets.names)) / sizes.sum())
+    return Totals(repeated, sets.weighted_counts(sizes) / sizes.sum())
 
 
 def weigh_evidence(block: Block, vectors: Csr, sets: Labels, pairs: Pairs, totals: Totals) -> np.ndarray:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import sum_by
 from ..labels import Labels
 
 
@@ -77,7 +76,7 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """Plain values. `rows` = `kept` - `copies` + `dropped` + the counts in `filtered`."""
         sets = self.label_sets
-        before, after = (sum_by(sets.indices, sizes[sets.rows], len(sets.names)) for sizes in (self.before, self.after))
+        before, after = (sets.weighted_counts(sizes) for sizes in (self.before, self.after))
         return {
             "rows": int(self.before.sum()) + sum(self.filtered.values()),
             "kept": int(self.after.sum()),

@@ -16,6 +16,7 @@ import numpy as np
 
 from . import runtime
 from .bundle import Bundle
+from .cores import core_count
 from .errors import GluError
 from .windows import Windows
 
@@ -159,7 +160,7 @@ def open_engine(bundle: Bundle, device: str, threads: int | None) -> Engine:
     if device not in ("auto", "cpu", "cuda"):
         raise GluError(f"The device must be auto, cpu or cuda; got {device!r}.")
     if threads is None:
-        threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        threads = core_count()
     if not isinstance(threads, int) or threads < 1:
         raise GluError(f"threads must be a whole number of 1 or more; got {threads!r}.")
     if device == "cuda" or (device == "auto" and runtime.has_cuda_build() and bundle.precision != "int8"):
