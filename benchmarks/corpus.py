@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .common import DATA
+from benchmarks.common import DATA
 
 LABELS = [
     "facility",

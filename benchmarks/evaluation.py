@@ -12,14 +12,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 
+from benchmarks.common import DATA, GLU_FAST, process, seconds, show
+from benchmarks.corpus import as_lists, paper_corpus
 from glu_fast import GroupLevelUnderSampler
-from glu_fast.comparison._linear import COST
-from glu_fast.comparison._trial import Rows, quick_scores
+from glu_fast.comparison._trial import LabelledTexts, quick_scores
 from glu_fast.evaluation import evaluate, tune_thresholds
+from glu_fast.linear import COST
 from glu_fast.tables import ReadOptions, read_dataset
-
-from .common import DATA, GLU_FAST, process, seconds, show
-from .corpus import as_lists, paper_corpus
 
 EMOTIONS = DATA / "goemotions/train.tsv"
 COOKING = DATA / "cooking/cooking.stackexchange.txt"
@@ -69,7 +68,7 @@ def metric_races(n_rows, n_labels):
 
 
 def model_race(name, data):
-    rows = Rows(data.texts, data.labels)
+    rows = LabelledTexts(data.texts, data.labels)
     texts, y = rows.texts.to_pylist(), rows.labels.to_dense()
 
     def peer():

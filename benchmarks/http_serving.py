@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from . import serving_models as models
-from .common import GLU_FAST, show
+from benchmarks import serving_models as models
+from benchmarks.common import GLU_FAST, show
 
 HOST = "127.0.0.1"
 

@@ -9,9 +9,8 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
+from benchmarks.common import DATA, seconds, show
 from glu_fast import NearMiss
-
-from .common import DATA, seconds, show
 
 MAJORITY, MINORITY, KEPT = 20_000, 2_000, 2_400
 

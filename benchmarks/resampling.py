@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.csv
 from sklearn.preprocessing import normalize
 
+from benchmarks.common import DATA, GLU_FAST, process, seconds, show
+from benchmarks.corpus import as_lists, paper_corpus, reviews
+from benchmarks.recipe import recipe, with_scipy
 from glu_fast import GroupLevelUnderSampler
-
-from .common import DATA, GLU_FAST, process, seconds, show
-from .corpus import as_lists, paper_corpus, reviews
-from .recipe import recipe, with_scipy
 
 
 def warm_seconds(texts, y, **settings):

@@ -13,10 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from benchmarks.common import CACHE, GLU_FAST, process, seconds, show
+from benchmarks.corpus import LABELS, PAPER_ROWS, paper_corpus, reviews
 from glu_fast import ReadOptions, Resampling, resample_files
-
-from .common import CACHE, GLU_FAST, process, seconds, show
-from .corpus import LABELS, PAPER_ROWS, paper_corpus, reviews
 
 PAPER_LABELS = f"{LABELS[0]}..{LABELS[-1]}"
 

@@ -5,8 +5,8 @@ import sys
 import time
 from functools import partial
 
-from . import serving_models as models
-from .common import GLU_FAST, process, seconds, show
+from benchmarks import serving_models as models
+from benchmarks.common import GLU_FAST, process, seconds, show
 
 BASELINE = "transformers pipeline"
 

@@ -6,7 +6,7 @@ It is all-MiniLM-L6-v2 with a random head for GoEmotions' 28 labels: speed does 
 import os
 from pathlib import Path
 
-from .common import CACHE, DATA
+from benchmarks.common import CACHE, DATA
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 

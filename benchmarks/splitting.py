@@ -3,10 +3,9 @@
 import numpy as np
 from iterstrat.ml_stratifiers import IterativeStratification
 
+from benchmarks.common import DATA, seconds, show
 from glu_fast import stratified_split
 from glu_fast.tables import ReadOptions, read_dataset
-
-from .common import DATA, seconds, show
 
 SIZES = np.array([0.8, 0.1, 0.1])
 

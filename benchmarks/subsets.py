@@ -9,14 +9,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from glu_fast._threads import thread_map
-from glu_fast.comparison._trial import Rows, quick_scores
+from benchmarks.common import DATA, show
+from glu_fast._support.threads import thread_map
+from glu_fast.comparison._trial import LabelledTexts, quick_scores
 from glu_fast.evaluation import evaluate, tune_thresholds
 from glu_fast.samplers.methods import Resampling
 from glu_fast.splitting import split_dataset
 from glu_fast.tables import ReadOptions, read_dataset
-
-from .common import DATA, show
 
 METHODS = {
     "random half": Resampling("random", 0.5),
@@ -49,7 +48,9 @@ def data_sets():
 
 def one_split(data, seed):
     """Test macro-F1 by resampling method and by threshold method, and the share that the paper's rule keeps."""
-    train, valid, test = map(Rows(data.texts, data.labels).take, split_dataset(data, (70, 15, 15), random_state=seed))
+    train, valid, test = map(
+        LabelledTexts(data.texts, data.labels).take, split_dataset(data, (70, 15, 15), random_state=seed)
+    )
     held_out = pa.concat_arrays([valid.texts, test.texts])
 
     def macro_f1(scores, method="calibrated"):

@@ -10,9 +10,8 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.preprocessing import MultiLabelBinarizer
 
+from benchmarks.common import GLU_FAST, process, seconds, show
 from glu_fast.tables import ReadOptions, read_dataset, write_table
-
-from .common import GLU_FAST, process, seconds, show
 
 ROWS, SHEET_ROWS, LABELS = 150_000, 15_000, 10
 NAMES = [f"aspect_{letter}" for letter in "abcdefghij"]

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.common import DATA, GLU_FAST, process, seconds, show
 from examples.make_letters import write_pdf
 from glu_fast.tables import ReadOptions, read_dataset
 from glu_fast.text import clean_texts, ingest, load_recipe
 from glu_fast.text.word_lists import indonesian_stopwords, read_slang
-
-from .common import DATA, GLU_FAST, process, seconds, show
 
 SLANG = DATA / "indocollex" / "inforformal-formal-Indonesian-dictionary.tsv"
 _PANDAS_SCRIPT = """

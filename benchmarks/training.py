@@ -11,13 +11,12 @@ import numpy as np
 import torch
 import transformers
 
+from benchmarks.common import DATA, show
 from glu_fast.tables import ReadOptions, read_dataset
 from glu_training import TrainSettings, train
-from glu_training._hardware import choose_device, choose_precision
-from glu_training.encoder import quiet
+from glu_training.hardware import choose_device, choose_precision
+from glu_training.models.encoder import quiet
 from glu_training.settings import DEFAULT_MODEL
-
-from .common import DATA, show
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 GOEMOTIONS = ReadOptions(header=False, text="1", labels="2", label_names=DATA / "goemotions" / "labels.txt")

@@ -7,16 +7,15 @@ About half an hour on one CPU core. Finished runs are kept in the cache folder. 
 
 import sys
 
-from glu_fast.comparison._linear import fit_predict
+from benchmarks.common import CACHE, DATA, show
+from benchmarks.training import GOEMOTIONS, HOASA, MINILM
+from glu_fast.core.vectors import Tfidf
 from glu_fast.evaluation import evaluate, score_model, tune_thresholds
+from glu_fast.linear import fit_predict
 from glu_fast.samplers.methods import Resampling
 from glu_fast.tables import read_dataset
-from glu_fast.vectors import Tfidf
 from glu_training import Run, TrainSettings, train
 from glu_training.settings import LOSSES
-
-from .common import CACHE, DATA, show
-from .training import GOEMOTIONS, HOASA, MINILM
 
 HEADER = ("Validation macro-F1", "Test macro-F1", "95% interval", "Test micro-F1")
 

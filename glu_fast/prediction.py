@@ -20,14 +20,14 @@ import pyarrow.compute as pc
 from glu_serving.decisions import ranked
 from glu_serving.errors import GluError
 
-from .output import PathLike
-from .progress import track
-from .tables import Layout, ReadOptions, TableWriter, scan_dataset
-from .tables._arrow import as_strings, content, from_numpy, from_strings, join
-from .tables._columns import name_key
-from .tables._options import MAX_TEXT_BYTES
+from ._support.output import PathLike
+from ._support.progress import track
+from .core.arrow import as_strings, content, from_numpy, from_strings, join
+from .tables import FileLayout, ReadOptions, TableWriter, scan_dataset
+from .tables.columns import name_key
 from .tables.formats import SOURCE_LINE
 from .tables.formats.records import json_rows
+from .tables.options import MAX_TEXT_BYTES
 
 if TYPE_CHECKING:
     from glu_serving import Classifier
@@ -35,10 +35,10 @@ if TYPE_CHECKING:
 _STEP_ROWS = 8192
 
 
-class _Rows(NamedTuple):
+class _Input(NamedTuple):
     tables: Iterator[pa.Table]
     texts: Sequence[str]  # the text column, or the two of a pair
-    layout: Layout | None = None
+    layout: FileLayout | None = None
     files: Sequence[Any] = ()
 
 
@@ -73,22 +73,22 @@ def predict_files(
     return total
 
 
-def _open(paths: list[str], options: ReadOptions, pair: bool, stack: ExitStack) -> _Rows:
+def _open(paths: list[str], options: ReadOptions, pair: bool, stack: ExitStack) -> _Input:
     names = ("text_a", "text_b") if pair else ("text",)
     says_table = options.format or options.text or options.text_pair
     if paths in ([], ["-"]):
         if not says_table:
-            return _Rows(_line_tables(sys.stdin.buffer, "Standard input", options.encoding, names), names)
+            return _Input(_line_tables(sys.stdin.buffer, "Standard input", options.encoding, names), names)
         paths = [str(Path(stack.enter_context(tempfile.TemporaryDirectory())) / f"input.{options.format or 'csv'}")]
         with open(paths[0], "wb") as copy:  # tables are read more than once
             shutil.copyfileobj(sys.stdin.buffer, copy)
     elif not says_table and all(map(_is_plain_text, paths)):
-        return _Rows(_text_files(paths, options.encoding, names), names, files=paths)
+        return _Input(_text_files(paths, options.encoding, names), names, files=paths)
     scan = scan_dataset(paths, options, need_labels=False)
     if len(scan.reading.texts) != len(names):
         advice = "pairs of texts: name the second column with --text-pair" if pair else "one text: name it with --text"
         raise GluError(f"This model takes {advice}.")
-    return _Rows(
+    return _Input(
         (table for part in scan.parts for table in part.tables()), scan.reading.texts, scan.layout, scan.inputs
     )
 
@@ -137,7 +137,7 @@ def _line_tables(stream: Any, source: str, encoding: str, names: Sequence[str]) 
 
 
 def _columns(model: Classifier, scores: np.ndarray, all_scores: bool) -> dict[str, pa.Array]:
-    rows, columns = ranked(scores, model.thresholds, model.manifest.task)
+    rows, columns = ranked(scores, model.thresholds, model.manifest.task, model.manifest.aspects)
     labels, chosen = from_strings(model.labels).take(from_numpy(columns)), _floats(scores[rows, columns])
     if model.manifest.task == "single-label":
         added = {"predicted_label": labels, "predicted_score": chosen}

@@ -11,16 +11,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
-from ._kernels.stratify import gather_units, link, stratify
-from .labels import Labels, as_labels
-from .output import PathLike, check_output, whole_output
-from .tables import Dataset, Part, ReadOptions, find_column, gather_labels, scan_dataset
-from .tables._arrow import join
-from .tables._columns import name_key
-from .tables._files import listing
-from .tables._identity import identities
+from ._kernels.stratify import gather_units, stratify
+from ._support.output import PathLike, check_output, whole_output
+from .copies import link_groups
+from .core.identity import identities
+from .core.labels import Labels, as_labels
+from .tables import Dataset, FilePart, ReadOptions, find_column, gather_labels, scan_dataset
+from .tables.columns import source_column
 
 PART_NAMES = ("train", "valid", "test")
 
@@ -56,9 +55,10 @@ def split_dataset(
     dataset: Dataset, sizes: Sequence[float] = (0.8, 0.1, 0.1), *, group: str | None = None, random_state: Any = 0
 ) -> tuple[np.ndarray, ...]:
     """`stratified_split` that keeps together identical texts, a row and its copies, and the values of a column."""
-    texts = dataset.texts if dataset.pair_texts is None else join(dataset.texts, "\n", dataset.pair_texts)
     columns = [dataset.table[name] for name in _grouping_columns(dataset.table.column_names, group)]
-    return _split(dataset.labels, sizes, [identities(column) for column in (texts, *columns)], random_state)
+    return _split(
+        dataset.labels, sizes, [identities(column) for column in (dataset.whole_texts, *columns)], random_state
+    )
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def split_files(
     check_output(output, inputs=scan.inputs, force=force)
     columns = _grouping_columns(scan.reading.columns, group)
 
-    def read(part: Part) -> Iterator[tuple[Part, Labels, list[np.ndarray]]]:
+    def read(part: FilePart) -> Iterator[tuple[FilePart, Labels, list[np.ndarray]]]:
         for table, (texts, labels) in part.rows(texts=True, labels=True, also=columns):
             yield part, labels, [identities(column) for column in (texts, *(table[name] for name in columns))]
 
@@ -135,8 +135,8 @@ def split_files(
 
 
 def _grouping_columns(columns: Sequence[str], group: str | None) -> list[str]:
-    copies = [name for name in columns if name_key(name) == "source_row"]
-    return copies + ([find_column(columns, group, "--group")] if group is not None else [])
+    named = None if group is None else find_column(columns, group, "--group")
+    return [column for column in (source_column(columns), named) if column is not None]
 
 
 def _group_keys(groups: Any, n_rows: int) -> np.ndarray:
@@ -176,9 +176,7 @@ def _split(labels: Labels, sizes: Sequence[float], keys: list[np.ndarray], rando
 
 def _units(n_rows: int, keys: list[np.ndarray], random: np.random.Generator) -> tuple[np.ndarray, int]:
     """Number the groups in the order they are to be placed: at random, but large ones first, while there is room."""
-    leaders = np.arange(n_rows, dtype=np.int32)
-    for key in keys:
-        link(leaders, np.argsort(key), key)
+    leaders = link_groups(n_rows, keys)
     sizes = np.bincount(leaders, minlength=n_rows)
     order = random.permutation(np.flatnonzero(sizes))
     if len(order) < n_rows:

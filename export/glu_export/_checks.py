@@ -14,8 +14,8 @@ from glu_fast.evaluation import score_model
 from glu_serving.classifier import Classifier
 from glu_serving.decisions import decide, probabilities
 from glu_serving.errors import GluError
-from glu_serving.windows import Text, Windower
-from glu_training.encoder import Encoder
+from glu_serving.inputs import Text
+from glu_serving.windows import Windower
 
 from ._source import Source
 
@@ -41,7 +41,8 @@ def probe_texts(source: Source) -> list[Text]:
     """Random words of the model's vocabulary, from none to more than a window, with some lengths repeated."""
     tokenizer = Tokenizer.from_str(source.tokenizer)
     ids, draw = range(tokenizer.get_vocab_size(with_added_tokens=False)), random.Random(0)
-    lengths = [0, *[1, 3] * 4, 2, 5, 8, 13, 21, 34, 55, source.manifest.window.max_length + 8]
+    window = source.manifest.window
+    lengths = [0, *[1, 3] * 4, 2, 5, 8, 13, 21, 34, 55, (window.max_length if window else 512) + 8]
     texts = [tokenizer.decode(draw.choices(ids, k=length)) for length in lengths]
     return list(zip(texts, draw.sample(texts, len(texts)), strict=True)) if source.manifest.pair else [*texts]
 
@@ -97,7 +98,7 @@ class _Witness:
 
     def predict_proba(self, texts: list[Text]) -> np.ndarray:
         scores = self._classifier.predict_proba(texts)
-        self.decisions = decide(scores, self.thresholds, self.manifest.task)
+        self.decisions = decide(scores, self.thresholds, self.manifest.task, self.manifest.aspects)
         return scores
 
 
@@ -113,10 +114,4 @@ def _together_and_alone(classifier: Classifier, texts: list[Text]) -> np.ndarray
 
 @torch.no_grad()
 def _plain_logits(model: Any, arrays: dict[str, np.ndarray]) -> np.ndarray:
-    """The model's own forward pass, with none of our shortcuts."""
-    inputs = {name: torch.from_numpy(array) for name, array in arrays.items()}
-    if not isinstance(model, Encoder):
-        return model(**inputs).numpy()
-    if not model.takes_types:
-        del inputs["token_type_ids"]
-    return model.transformer(**inputs).logits.numpy()
+    return model.plain_logits(**{name: torch.from_numpy(array) for name, array in arrays.items()}).numpy()

@@ -15,9 +15,10 @@ import torch
 
 from glu_serving.bundle import WEIGHTS, Bundle
 from glu_serving.errors import GluError
+from glu_serving.inputs import Text
 from glu_serving.runtime import cpu_session
-from glu_serving.windows import Text, Windower
-from glu_training.encoder import Encoder, quiet
+from glu_serving.windows import Windower
+from glu_training.models.encoder import Encoder, quiet
 
 from ._packed import Packed, can_pack
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 import transformers
 
-from glu_fast.output import PathLike
+from glu_fast._support.output import PathLike
 from glu_serving.bundle import is_bundle
 from glu_serving.errors import GluError
-from glu_serving.manifest import Manifest, WindowRule
-from glu_training.encoder import Encoder, load_tokenizer, loading
+from glu_serving.manifest import Kind, Manifest, WindowRule
+from glu_training.models.encoder import Encoder, load_tokenizer, loading
 from glu_training.run import RECORD, UNFINISHED, Run
 
 
@@ -24,6 +24,10 @@ class Source:
     tokenizer: str  # the content of tokenizer.json
     manifest: Manifest
     run: Run | None
+
+    @property
+    def kind(self) -> Kind:
+        return self.run.kind if self.run else "encoder"
 
 
 def open_source(model: Run | PathLike, pair: bool, trust_remote_code: bool) -> Source:

@@ -5,49 +5,30 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from glu_fast.comparison import Candidate, Comparison, compare_dataset
-from glu_fast.comparison._trial import Trial
-from glu_fast.evaluation import Evaluation, score_model
-from glu_fast.output import PathLike, check_output, whole_output
+from glu_fast._support.output import PathLike, check_output, whole_output
+from glu_fast.comparison import Candidate, Comparison, Trial, compare_dataset
+from glu_fast.evaluation import score_model
 from glu_fast.samplers.methods import Resampling
 from glu_fast.splitting import split_files
 from glu_fast.tables import Dataset, ReadOptions, read_dataset
 from glu_fast.text import load_recipe
 from glu_serving.bundle import Precision
 from glu_serving.errors import GluError, require
-from glu_training._parts import read_parts
-from glu_training._validation import fingerprint
+from glu_training.parts import read_parts
 from glu_training.run import RECORD, Run
 from glu_training.settings import TrainSettings
 from glu_training.training import train
+from glu_training.validation import fingerprint
 
 from .exporting import export
+from .result import Result
 
 _log = logging.getLogger(__name__)
 _STAGES = "stages.json"
-
-
-@dataclass(frozen=True)
-class Result:
-    """What each stage came to. `test` holds the bundle's scores on rows that no earlier stage has seen."""
-
-    folder: Path
-    rows: dict[str, int]
-    subset: str  # which training rows were used and why, in words
-    comparison: Comparison | None
-    run: Run
-    export: dict[str, Any]
-    test: Evaluation
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values, with the test scores at the top level."""
-        stages = {"parts": self.rows, "subset": self.subset, "training": self.run.summary(), "export": self.export}
-        places = {"bundle": str(self.folder / "bundle"), "report": str(self.folder / "report.html")}
-        return self.test.to_dict() | places | stages | {"comparison": self.comparison and self.comparison.to_dict()}
 
 
 def run(
@@ -117,7 +98,7 @@ def run(
 
     from glu_serving import Classifier
 
-    from ._run_report import write_report
+    from .run_report import write_report
 
     _log.info("Scoring the bundle on the test rows.")
     scores = score_model(Classifier.load(folder / "bundle", device=settings.device), parts["test"])

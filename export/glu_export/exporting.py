@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
-from glu_fast.output import PathLike, whole_output
+from glu_fast._support.output import PathLike, whole_output
 from glu_serving.bundle import Bundle, Precision
 from glu_serving.errors import GluError, require
 from glu_training.run import Run
@@ -99,7 +99,7 @@ def _convert(
 
     _log.info("Exporting the graph and checking it against PyTorch.")
     graph = trace(source.model, scratch, drop_padding=precision != "int8")  # int8 batches have none
-    bundle = Bundle(source.manifest, "fp32", *split_weights(graph), source.tokenizer)
+    bundle = Bundle(source.manifest, "fp32", *split_weights(graph), source.tokenizer, kind=source.kind)
     exact, texts = Classifier(bundle, device="cpu"), _checks.probe_texts(source)
     parity = _checks.check_parity(source, exact, texts)
     if valid is None:
@@ -111,7 +111,7 @@ def _convert(
         quantise(graph, partial(run_graph, like=bundle, texts=short))
     else:
         graph = trace(source.model.half(), scratch)
-    bundle = Bundle(source.manifest, precision, *split_weights(graph), source.tokenizer)
+    bundle = Bundle(source.manifest, precision, *split_weights(graph), source.tokenizer, kind=source.kind)
     lowered = Classifier(bundle)  # fp16 is checked on a GPU, where there is one
     _checks.check_independence(lowered, texts)
     return bundle, parity, _checks.validate(exact, lowered, valid, max_f1_loss)

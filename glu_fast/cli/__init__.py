@@ -13,7 +13,7 @@ import typer
 
 from glu_serving.errors import GluError
 
-from ..terminal import plain
+from .._support.terminal import plain
 
 # Each command is the function of that name in the module of that name.
 COMMANDS = (

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..terminal import plain, table_lines
+from .._support.terminal import plain, table_lines
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace existing output.")]

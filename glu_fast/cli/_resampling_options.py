@@ -7,7 +7,8 @@ from typing import Any
 
 from glu_serving.errors import GluError
 
-from ..samplers.methods import METHODS, SELECTIONS, Resampling
+from ..glu.rule import SELECTIONS
+from ..samplers.methods import METHODS, Resampling
 from ._flags import Command, Flags, with_flags
 
 _FLAGS: Flags = {

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..tables._options import FORMATS, ReadOptions
+from ..tables.options import FORMATS, ReadOptions
 from ._flags import Command, Flags, with_flags
 
 # Strings, not paths: a Path would turn s3://bucket into s3:/bucket.

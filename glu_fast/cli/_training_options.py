@@ -12,7 +12,7 @@ _FLAGS: Flags = {
     "epochs": (int, "N", "The most passes over the rows.  [default: 3 to 30, more for fewer rows]"),
     "learning_rate": (float, "X", "The encoder's peak learning rate.  [default: by the model's width]"),
     "head_rate_factor": (float, "X", "How many times faster the new output layer learns.  [default: 15]"),
-    "batch_size": (int, "ROWS", f"Rows a step, on each process.  [default: {TrainSettings.batch_size}]"),
+    "batch_size": (int, "ROWS", "Rows a step, on each process.  [default: 32]"),
     "loss": (str, "NAME", f"One of {', '.join(LOSSES)}.  [default: asymmetric; bce for bilstm]"),
     "dropout": (float, "X", "Dropout before the output layer.  [default: the model's]"),
     "patience": (int, "N", "Stop after this many epochs without gain; 0 never stops.  [default: a third, 3 at least]"),

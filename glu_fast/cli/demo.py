@@ -17,8 +17,8 @@ def demo(
     force: Force = False,
 ) -> None:
     """Resample a synthetic review corpus and compare subsets of it. Needs no download."""
+    from .._support.output import whole_output
     from ..datasets import make_reviews
-    from ..output import whole_output
     from ..tables import write_table
     from .compare import compare
     from .resample import resample

@@ -29,7 +29,7 @@ def resample(
     as_json: Json = False,
 ) -> None:
     """Keep a smaller, better balanced subset of the rows."""
-    from ..resampling.files import resample_files
+    from ..samplers.files import resample_files
 
     outcome = resample_files(
         data,

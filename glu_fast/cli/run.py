@@ -44,7 +44,7 @@ def run(
     After an interruption, the same command resumes.
     """
     from glu_export import end_to_end
-    from glu_export._run_report import stage_table
+    from glu_export.run_report import stage_table
 
     if int8 and fp16:
         raise GluError("Choose one of --int8, for CPUs, and --fp16, for GPUs.")

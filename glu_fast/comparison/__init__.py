@@ -2,6 +2,12 @@
 
 from glu_serving.lazy import lazy_exports
 
-__getattr__, __all__ = lazy_exports(
-    __name__, {"._compare": ["compare"], "._files": ["compare_dataset"], "._results": ["Candidate", "Comparison"]}
+__getattr__, __dir__, __all__ = lazy_exports(
+    __name__,
+    {
+        "._compare": ["compare"],
+        "._files": ["compare_dataset"],
+        "._results": ["Candidate", "Comparison"],
+        "._trial": ["Trial"],
+    },
 )

@@ -12,14 +12,15 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
-from .._threads import thread_map
-from ..labels import as_labels
-from ..progress import track
-from ..samplers.methods import Resampling, check_number
+from .._support.progress import track
+from .._support.threads import thread_map
+from ..core.checks import check_number
+from ..core.labels import as_labels
+from ..core.texts import as_texts
+from ..samplers.methods import Resampling
 from ..splitting import stratified_split
-from ..texts import as_texts
 from ._results import Candidate, Comparison
-from ._trial import Rows, Trial, run_trial
+from ._trial import LabelledTexts, Trial, run_trial
 
 FEWEST_ROWS, MOST_LABELS = 50, 5000
 HELD_OUT_SHARE, MOST_HELD_OUT, _MOST_SCORES = 0.2, 50_000, 50_000_000
@@ -89,21 +90,21 @@ def compare(
     return Comparison(all_rows, candidates[: len(rules)], candidates[len(rules) :], len(held_out.labels), tolerance)
 
 
-def _rows(texts: Any, labels: Any, what: str) -> Rows:
-    rows = Rows(as_texts(texts), as_labels(labels))
+def _rows(texts: Any, labels: Any, what: str) -> LabelledTexts:
+    rows = LabelledTexts(as_texts(texts), as_labels(labels))
     if len(rows.texts) != len(rows.labels):
         raise GluError(f"{what} has {len(rows.texts):,} texts but labels for {len(rows.labels):,} rows.")
     return rows
 
 
-def _validation_rows(valid: tuple[Any, Any], names: Sequence[str]) -> Rows:
+def _validation_rows(valid: tuple[Any, Any], names: Sequence[str]) -> LabelledTexts:
     if not isinstance(valid, tuple | list) or len(valid) != 2:
         raise GluError("valid must be a pair: (texts, labels).")
     texts, labels = _rows(*valid, "The validation data")
     labels = labels.align(names)
     if len(labels) < 2 or not len(labels.indices):
         raise GluError("The validation data needs two rows or more, with labels that the training data has too.")
-    return Rows(texts, labels)
+    return LabelledTexts(texts, labels)
 
 
 def _rules(keep: Sequence[float] | None, n_rows: int, seed: int) -> list[Resampling]:
@@ -114,7 +115,9 @@ def _rules(keep: Sequence[float] | None, n_rows: int, seed: int) -> list[Resampl
     return list(dict.fromkeys([Resampling(seed=seed), *budgets]))
 
 
-def _splits(data: Rows, valid: Rows | None, split: Splitter | None, seeds: range) -> Iterator[tuple[Rows, Rows]]:
+def _splits(
+    data: LabelledTexts, valid: LabelledTexts | None, split: Splitter | None, seeds: range
+) -> Iterator[tuple[LabelledTexts, LabelledTexts]]:
     most = min(MOST_HELD_OUT, _MOST_SCORES // len(data.labels.names))
     for seed in seeds:
         if valid is not None:
@@ -132,7 +135,13 @@ def _splits(data: Rows, valid: Rows | None, split: Splitter | None, seeds: range
 
 
 def _try_all(
-    train: Rows, held_out: Rows, rules: list[Resampling], seed: int, single_label: bool, title: str, n_jobs: int | None
+    train: LabelledTexts,
+    held_out: LabelledTexts,
+    rules: list[Resampling],
+    seed: int,
+    single_label: bool,
+    title: str,
+    n_jobs: int | None,
 ) -> list[Trial]:
     """The trial of all rows; then, for each rule, its trial and that of a random subset of the same size."""
     n_rows = len(train.labels)

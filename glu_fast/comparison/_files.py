@@ -9,15 +9,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from glu_serving.errors import GluError
 
-from ..output import PathLike, check_output
+from .._support.output import PathLike, check_output
 from ..samplers.methods import Resampling
 from ..splitting import split_dataset
 from ..tables import Dataset, ReadOptions, read_dataset
-from ..tables._arrow import join
 from ._compare import compare
 from ._results import Comparison
 
@@ -47,23 +45,19 @@ def compare_dataset(
         check_output(report, inputs=inputs, force=force)
     if held_out is not None:
         held_out = held_out.take(~held_out.synthetic)
-        settings["valid"] = _texts(held_out), held_out.labels
+        settings["valid"] = held_out.whole_texts, held_out.labels
     single_label = dataset.single_label and (held_out is None or held_out.single_label)
     split = partial(_split, dataset, group)
-    result = compare(_texts(dataset), dataset.labels, single_label=single_label, split=split, **settings)
+    result = compare(dataset.whole_texts, dataset.labels, single_label=single_label, split=split, **settings)
     paths = data if isinstance(data, list | tuple) else [data]
     if result.recommended and all(isinstance(path, str | os.PathLike) for path in paths):
         output = f"subset{dataset.layout.extension}"
         result = replace(result, command=_command(paths, options or ReadOptions(), result.recommended, output))
     if report is not None:
-        from ..reports.comparison import write_comparison_report
+        from .report import write_comparison_report
 
         write_comparison_report(report, result, force=force, inputs=inputs)
     return result
-
-
-def _texts(dataset: Dataset) -> pa.Array:
-    return dataset.texts if dataset.pair_texts is None else join(dataset.texts, "\n", dataset.pair_texts)
 
 
 def _split(dataset: Dataset, group: str | None, sizes: Any, random_state: int) -> tuple[np.ndarray, ...]:

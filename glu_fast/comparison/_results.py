@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from .._support.terminal import table_lines
 from ..samplers.methods import Resampling
-from ..terminal import table_lines
 from ._trial import Trial
 
 _LEAST_SAVING = 0.2  # of the rows; a subset that drops fewer is not worth making

@@ -7,21 +7,21 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ..core.labels import Labels
+from ..core.vectors import Tfidf
 from ..evaluation import evaluate, tune_thresholds
-from ..labels import Labels
-from ..vectors import Tfidf
-from ._linear import fit_predict
+from ..linear import fit_predict
 
 
-class Rows(NamedTuple):
+class LabelledTexts(NamedTuple):
     """Texts with their labels."""
 
     texts: pa.Array
     labels: Labels
 
-    def take(self, rows: np.ndarray) -> Rows:
+    def take(self, rows: np.ndarray) -> LabelledTexts:
         """The rows at these positions."""
-        return Rows(self.texts.take(rows), self.labels.take(rows))
+        return LabelledTexts(self.texts.take(rows), self.labels.take(rows))
 
 
 class Trial(NamedTuple):
@@ -33,13 +33,15 @@ class Trial(NamedTuple):
     micro_f1: float
 
 
-def quick_scores(train: Rows, texts: pa.Array) -> np.ndarray:
+def quick_scores(train: LabelledTexts, texts: pa.Array) -> np.ndarray:
     """The quick model's probabilities for `texts`. Its vocabulary, too, comes from `train` alone."""
     tfidf = Tfidf(n_jobs=1)
     return fit_predict(tfidf.fit_transform(train.texts), train.labels, tfidf.transform(texts))
 
 
-def run_trial(train: Rows, held_out: Rows, halves: tuple[np.ndarray, ...], single_label: bool) -> Trial:
+def run_trial(
+    train: LabelledTexts, held_out: LabelledTexts, halves: tuple[np.ndarray, ...], single_label: bool
+) -> Trial:
     """Each of the two `halves` of the held-out rows is scored with thresholds that were tuned on the other."""
     scores = quick_scores(train, held_out.texts)
     if not single_label:

@@ -8,7 +8,7 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
-from ..labels import Labels
+from ..core.labels import Labels
 
 _WEIGHTS_AT_ONCE = 1 << 21
 

@@ -11,7 +11,7 @@ import numpy as np
 from glu_serving.decisions import decide
 from glu_serving.errors import GluError
 
-from ..labels import Labels
+from ..core.labels import Labels
 from ._bootstrap import bootstrap, interval, metrics, outcomes
 from ._scores import check_scores, rankings
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
 from ._metrics import Evaluation, evaluate
 
@@ -29,7 +29,7 @@ def score_model(model: Any, dataset: Dataset, *, regime_bounds: tuple[float, flo
     names, found = tuple(model.labels), dataset.labels
     if not set(names) & set(found.names):
         raise GluError(
-            f"The data's labels ({_some(found.names)}) are not the model's ({_some(names)}). "
+            f"The data's labels ({listing(found.names)}) are not the model's ({listing(names)}). "
             "Read it with the --labels and --label-names that the training data was read with."
         )
     if model.manifest.pair != (dataset.pair_texts is not None):
@@ -37,19 +37,12 @@ def score_model(model: Any, dataset: Dataset, *, regime_bounds: tuple[float, flo
         raise GluError(f"This model takes {advice}.")
     unknown = tuple(name for name, count in zip(found.names, found.counts, strict=True) if count and name not in names)
     if unknown:
-        logging.getLogger(__name__).warning("Not scored, because the model does not have them: %s.", _some(unknown))
-    texts = dataset.texts.to_pylist()
-    if dataset.pair_texts is not None:
-        texts = list(zip(texts, dataset.pair_texts.to_pylist(), strict=True))
+        logging.getLogger(__name__).warning("Not scored, because the model does not have them: %s.", listing(unknown))
     evaluation = evaluate(
         found.align(names),
-        model.predict_proba(texts),
+        model.predict_proba(dataset.model_inputs()),
         model.thresholds,
         single_label=model.manifest.task == "single-label",
         regime_bounds=regime_bounds,
     )
     return replace(evaluation, unknown_labels=unknown)
-
-
-def _some(names: tuple[str, ...]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")

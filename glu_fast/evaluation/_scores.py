@@ -9,7 +9,7 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
-from ..labels import Labels, as_labels
+from ..core.labels import Labels, as_labels
 
 _BLOCK = 16  # columns gathered at once: a cache line of float32
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from glu_serving.errors import listing
+
+from .._support.output import PathLike
 from ..evaluation import REGIMES, Evaluation, comparable, side_by_side
-from ..output import PathLike
 from . import _evaluation_figures as figures
 from .page import Block, Heading, Table, Text, write_page
 
@@ -49,7 +51,7 @@ def _overall(evaluations: Mapping[str, Evaluation], intervals: figures.Intervals
         if absent := int((result.support == 0).sum()):
             notes.append(f"Untested labels, which no row has and which count as F1 0 in macro-F1: {absent:,}.")
         if result.unknown_labels:
-            notes.append(f"Not scored, because the model does not have them: {_listing(result.unknown_labels)}.")
+            notes.append(f"Not scored, because the model does not have them: {listing(result.unknown_labels, 30)}.")
         yield Text(" ".join(notes))
     titles = dict(_SCORES)
     if all(result.accuracy is not None for result in evaluations.values()):
@@ -81,7 +83,7 @@ def _regimes(evaluations: Mapping[str, Evaluation]) -> Iterator[Block]:
         regimes, best_first = result.regimes, (-result.f1).argsort(kind="stable")
         for regime, bounds in zip(REGIMES, (f"{high:g} and up", f"{low:g} to {high:g}", f"below {low:g}"), strict=True):
             members = [result.labels[at] for at in best_first if regimes[at] == regime]
-            rows.append([name, regime, bounds, len(members), _listing(members)])
+            rows.append([name, regime, bounds, len(members), listing(members, 30)])
     yield Table(["Model", "Regime", "F1", "Labels", "Best first"], rows)
     yield figures.regime_means(evaluations)
     yield figures.f1_histogram(evaluations)
@@ -126,7 +128,3 @@ def _labels(name: str, result: Evaluation, f1_intervals: Iterable[Iterable[float
 
 def _span(bounds: Iterable[float]) -> str:
     return "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}".join(f"{bound:.3f}" for bound in bounds)
-
-
-def _listing(names: list[str] | tuple[str, ...], most: int = 30) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

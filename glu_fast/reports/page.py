@@ -22,7 +22,7 @@ from matplotlib.axis import Axis
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from ..output import PathLike, whole_output
+from .._support.output import PathLike, whole_output
 
 COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")  # Okabe and Ito's, for colour blindness
 GREY = "#8a939e"

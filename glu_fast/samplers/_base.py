@@ -11,11 +11,11 @@ from sklearn.utils import check_random_state
 
 from glu_serving.errors import GluError
 
-from ..labels import Labels, as_labels
-from ..resampling.budget import count_budget
-from ..resampling.report import Report
+from ..core.checks import check_keep, check_number
+from ..core.labels import Labels, as_labels
+from ..glu.budget import count_budget
+from ..glu.report import Report
 from ._containers import count_rows, take_rows
-from .methods import check_keep, check_number
 
 
 class Sampler(BaseEstimator, ABC):

@@ -9,10 +9,10 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
-from ..labels import Labels
-from ..resampling.caps import level_caps
+from ..core.labels import Labels
+from ..glu.caps import level_caps
+from ..glu.rule import Rule
 from ._base import SizedSampler
-from .methods import Resampling
 
 
 class RandomSampler(SizedSampler):
@@ -49,5 +49,5 @@ class SingleLabelSampler(SizedSampler):
 def _rows_under_paper_rule(labels: Labels) -> int:
     sets, set_of_row = labels.label_sets()
     sizes = np.bincount(set_of_row)
-    caps = level_caps(sets.levels, sizes, Resampling())[sets.levels]
+    caps = level_caps(sets.levels, sizes, Rule())[sets.levels]
     return int(np.where(caps > 0, np.minimum(sizes, caps), sizes).sum())

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..labels import Labels
-from ..resampling.executors import LocalExecutor
-from ..resampling.passes import select_rows
-from ..resampling.sources import held_parts
+from ..core.labels import Labels
+from ..glu.executors import LocalExecutor
+from ..glu.passes import select_rows
+from ..glu.rule import Rule
+from ..glu.sources import held_parts
 from ._base import Sampler
-from .methods import Resampling
 
 
 class GroupLevelUnderSampler(Sampler):
@@ -78,6 +78,6 @@ class GroupLevelUnderSampler(Sampler):
 
     def _select(self, X: Any, labels: Labels) -> np.ndarray:
         names = ("ratio_baseline", "min_member", "headroom") if self.keep is None else ("keep",)
-        rule = Resampling(select=self.select, seed=self._seed(), **{name: getattr(self, name) for name in names})
+        rule = Rule(select=self.select, seed=self._seed(), **{name: getattr(self, name) for name in names})
         positions, _, self.report_ = select_rows(held_parts(X, labels, self.n_jobs), rule, LocalExecutor(self.n_jobs))
         return positions

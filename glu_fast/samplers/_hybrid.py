@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import ranks_in_runs
-from ..labels import Labels
+from ..core.arrays import ranks_in_runs
+from ..core.checks import check_growth, check_number
+from ..core.labels import Labels
 from ._glu import GroupLevelUnderSampler
-from .methods import check_growth, check_number
 
 
 class HybridSampler(GroupLevelUnderSampler):

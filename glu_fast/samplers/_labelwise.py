@@ -10,12 +10,12 @@ from sklearn.preprocessing import normalize
 
 from glu_serving.errors import GluError
 
-from .._arrays import ranks_in_runs
-from .._threads import thread_map
-from ..labels import Labels
-from ..neighbours import Reference
-from ..texts import as_features
-from ..vectors import Csr, tfidf
+from .._support.threads import thread_map
+from ..core.arrays import ranks_in_runs
+from ..core.labels import Labels
+from ..core.texts import as_features
+from ..core.vectors import Csr, tfidf
+from ..search.neighbours import Reference
 from ._base import SizedSampler
 
 _CHUNK_ROWS = 4096

@@ -14,10 +14,10 @@ from sklearn.utils.validation import validate_data
 
 from glu_serving.errors import GluError
 
+from ..core.checks import check_number
+from ..search.euclidean import Space, lowest, neighbour_count
 from ._containers import take_rows
-from ._euclidean import Space, lowest, neighbour_count
 from ._sampling_strategy import class_quotas
-from .methods import check_number
 
 
 class NearMiss(OneToOneFeatureMixin, BaseEstimator):

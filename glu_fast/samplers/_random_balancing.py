@@ -15,11 +15,11 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
-from .._arrays import offsets, ranks_in_runs
 from .._kernels.balancing import copy_in_rounds
-from ..labels import Labels
+from ..core.arrays import offsets, ranks_in_runs
+from ..core.checks import check_growth, check_keep
+from ..core.labels import Labels
 from ._base import SizedSampler
-from .methods import check_growth, check_keep
 
 _DEFAULT_CHANGE = 0.25
 

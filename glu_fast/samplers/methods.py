@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from glu_serving.errors import GluError
+
+from ..core.checks import check_keep, check_number
+from ..glu.rule import Rule
 
 if TYPE_CHECKING:
     from ._base import Sampler
@@ -27,7 +28,6 @@ _SAMPLERS = {
     "hybrid": ("HybridSampler", (*_GLU, "floor")),
 }
 METHODS = tuple(_SAMPLERS)
-SELECTIONS = ("auto", "nearmiss2", "mean", "herding", "random")
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,11 @@ class Resampling:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, choices in (("method", METHODS), ("select", SELECTIONS)):
-            if getattr(self, name) not in choices:
-                raise GluError(f"{name} must be one of {', '.join(choices)}; got {getattr(self, name)!r}.")
+        if self.method not in METHODS:
+            raise GluError(f"method must be one of {', '.join(METHODS)}; got {self.method!r}.")
         check_keep(self.keep, grows=self.method == "ml-ros")
-        for name in ("ratio_baseline", "headroom"):
-            check_number(name, getattr(self, name), 0, whole=False)
-        for name, least in (("min_member", 1), ("floor", 1), ("seed", 0)):
-            check_number(name, getattr(self, name), least)
+        check_number("floor", self.floor, 1)
+        Rule(select=self.select, seed=self.seed, **{name: getattr(self, name) for name in _PAPER_RULE})  # checks them
         for name in self._changed():
             if name not in _SAMPLERS[self.method][1]:
                 raise GluError(f"{name} does not apply to the method {self.method}; leave it out.")
@@ -74,6 +71,10 @@ class Resampling:
         names = ["method", *self._changed()]
         return [word for name in names for word in (f"--{name.replace('_', '-')}", str(getattr(self, name)))]
 
+    def rule(self) -> Rule:
+        """The settings that GLU's passes read."""
+        return Rule(**{field.name: getattr(self, field.name) for field in fields(Rule)})
+
     def sampler(self) -> Sampler:
         """A new scikit-learn estimator with `fit_resample`."""
         from .. import samplers
@@ -82,30 +83,3 @@ class Resampling:
         return getattr(samplers, name)(
             **{setting: getattr(self, setting) for setting in settings}, random_state=self.seed
         )
-
-
-def check_number(name: str, value: Any, least: int, *, whole: bool = True) -> None:
-    """Refuse a setting that is not a finite number of at least `least`."""
-    number: Any = value
-    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not least <= number < math.inf:
-        raise GluError(f"{name} must be a {'whole ' if whole else ''}number, {least} or more; got {value!r}.")
-
-
-def check_keep(keep: Any, *, grows: bool = False) -> None:
-    """Refuse a `keep` that is not None, a row count, or a fraction on the right side of 1."""
-    if keep is None:
-        return
-    size: Any = keep
-    if isinstance(keep, Integral):
-        fits = size >= 1 and not isinstance(keep, bool)
-    else:
-        fits = isinstance(keep, Real) and (1 <= size < math.inf if grows else 0 < size <= 1)
-    if not fits:
-        fraction = "a factor of 1.0 or more, such as 1.25" if grows else "a fraction above 0 and up to 1.0"
-        raise GluError(f"keep must be {fraction}, or a whole number of rows; got {keep!r}.")
-
-
-def check_growth(setting: str, wanted: float, n_rows: int) -> None:
-    """Refuse to oversample beyond 100 times the input, or a million rows if that is more."""
-    if wanted > (most := max(100 * n_rows, 1_000_000)):
-        raise GluError(f"{setting} asks for {wanted:,.0f} rows; oversampling gives at most {most:,} here. Lower it.")

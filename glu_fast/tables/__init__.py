@@ -2,14 +2,14 @@
 
 from glu_serving.lazy import lazy_exports
 
-__getattr__, __all__ = lazy_exports(
+__getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
-        "._options": ["Layout", "ReadOptions"],
+        ".options": ["FileLayout", "ReadOptions"],
         "._dataset": ["Dataset", "Table", "gather_labels", "read_dataset", "read_table"],
-        "._part": ["Batch", "Part"],
+        "._part": ["Batch", "FilePart"],
         "._scan": ["Scan", "scan_dataset"],
-        "._columns": ["find_column"],
+        ".columns": ["find_column"],
         "._writer": ["TableWriter", "check_table_output", "write_table"],
     },
 )

@@ -7,7 +7,7 @@ import json
 import re
 from functools import lru_cache
 
-from ._columns import name_key, tidy
+from .columns import name_key, tidy
 
 _FLAGS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "x", "✓", "✔", "ya"], True),

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError
 
-from ._arrow import from_numpy, from_strings, take
-from ._options import Layout
-from ._part import Part
+from ..core.arrow import from_numpy, from_strings, take
+from ._part import FilePart
 from .formats import SOURCE_LINE, module_of
+from .options import FileLayout
 
 
 def rows_within(rows: np.ndarray, first: int, end: int) -> np.ndarray:
@@ -25,10 +25,10 @@ def rows_within(rows: np.ndarray, first: int, end: int) -> np.ndarray:
 class Choice(NamedTuple):
     """The rows of one part that go to each output."""
 
-    part: Part
+    part: FilePart
     subsets: list[np.ndarray]
     n_rows: int  # that the part had when they were chosen
-    output: Layout
+    output: FileLayout
     as_fasttext: bool
 
     def tables(self) -> Iterator[list[pa.Table]]:

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..labels import Labels
-from ._arrow import as_strings, encode, from_numpy, take
+from ..core.arrow import as_strings, encode, from_numpy, take
+from ..core.identity import identities, whole_texts
+from ..core.labels import Labels
 from ._cells import flag
-from ._columns import name_key
-from ._files import natural_order
-from ._options import Layout, ReadOptions
 from ._scan import Scan, open_parts, paths_of, scan_parts
+from .columns import name_key, source_column
+from .files import natural_order
+from .options import FileLayout, ReadOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Table:
     """The cells of some files, unchanged."""
 
     arrow: pa.Table
-    layout: Layout
+    layout: FileLayout
     files: list[Path | str]
 
 
@@ -32,7 +33,7 @@ class Dataset:
     """A table with its texts and labels."""
 
     table: pa.Table
-    layout: Layout
+    layout: FileLayout
     files: list[Path | str]
     options: ReadOptions  # with the text and label columns filled in
     texts: pa.LargeStringArray
@@ -43,6 +44,22 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    @property
+    def whole_texts(self) -> pa.LargeStringArray:
+        """One text for each row, also of a pair."""
+        return whole_texts(self.texts, self.pair_texts)
+
+    @property
+    def sources(self) -> np.ndarray:
+        """A uint64 for each row, which it shares with the rows that were made from it; 0 where that is not known."""
+        column = source_column(self.table.column_names)
+        return np.zeros(len(self), np.uint64) if column is None else identities(self.table[column])
+
+    def model_inputs(self) -> list[Any]:
+        """What a model reads of each row: a string, or a tuple of two."""
+        texts = self.texts.to_pylist()
+        return texts if self.pair_texts is None else list(zip(texts, self.pair_texts.to_pylist(), strict=True))
 
     def take(self, rows: np.ndarray) -> Dataset:
         """The rows at these positions, or where a mask is true."""

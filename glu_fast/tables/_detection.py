@@ -8,14 +8,13 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
-from ._arrow import as_strings, is_list, is_string, take
+from ..core.arrow import as_strings, is_list, is_string, take
 from ._cells import flag, is_number, value_key
-from ._columns import TEXT_NAMES, name_key, tidy
-from ._files import listing
 from ._label_layout import mostly_flags, numbered_stem, value_counts
-from ._options import ReadOptions, join_names
+from .columns import TEXT_NAMES, name_key, tidy
+from .options import ReadOptions, join_names
 
 _LABEL_NAME = re.compile(
     r"(.*[\W_])?(labels?|tags?|cats|categor(y|ies)|class(es)?|topics?|targets?|sentiments?|emotions?|genres?|intents?"

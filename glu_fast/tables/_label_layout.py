@@ -12,14 +12,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
-from ._arrow import Column, encode, is_string, plain_flags
+from ..core.arrow import Column, encode, is_string, plain_flags
 from ._cells import flag, is_number, label_name, value_key
-from ._columns import name_key, tidy
-from ._files import listing
 from ._label_reader import SEPARATORS, Items, LabelReader, RowError, check_label_count, items_of, split_cells
-from ._options import ReadOptions
+from .columns import name_key, tidy
+from .options import ReadOptions
 
 _POLARITY = re.compile(r"pos|neg|neut?|(posi|nega)ti(ve|f)|ne(u)?tral|mixed|conflict|good|bad|[-+]")
 

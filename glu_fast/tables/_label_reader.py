@@ -11,14 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
-from ..labels import Labels
-from ._arrow import Column, encode, from_numpy, from_strings, is_list, list_lengths, plain_flags, to_numpy, whole
+from ..core.arrow import Column, encode, from_numpy, from_strings, is_list, list_lengths, plain_flags, to_numpy, whole
+from ..core.labels import Labels
 from ._cells import COLLECTION, flag, label_name, parse_collection, value_key
-from ._columns import name_key
-from ._files import listing
-from ._options import MAX_LABELS
+from .columns import name_key
+from .options import MAX_LABELS
 
 T = TypeVar("T")
 

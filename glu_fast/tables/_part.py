@@ -11,15 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
-from ..labels import Labels
-from ._arrow import as_strings, from_strings, join, lengths
-from ._columns import check_distinct, name_key
-from ._files import File, Span, listing
+from ..core.arrow import as_strings, from_strings, lengths
+from ..core.identity import whole_texts
+from ..core.labels import Labels
 from ._label_reader import LabelReader, RowError
-from ._options import MAX_TEXT_BYTES, Layout, ReadOptions
+from .columns import check_distinct, name_key
+from .files import File, Span
 from .formats import SOURCE_LINE, describe, module_of
+from .options import MAX_TEXT_BYTES, FileLayout, ReadOptions
 
 
 class Batch(NamedTuple):
@@ -63,14 +64,14 @@ def naming(file: File, options: ReadOptions) -> Iterator[None]:
 
 
 @dataclass(eq=False)
-class Part:
+class FilePart:
     """A file, a run of its rows, or some of its row groups. It pickles without the rows that it holds."""
 
     file: File
     options: ReadOptions
     size: int  # estimated bytes, unpacked
     span: Span | None = None
-    layout: Layout | None = None
+    layout: FileLayout | None = None
     reading: Reading | None = None
     _tables: list[pa.Table] | None = field(default=None, repr=False)
     _labels: dict[int, Labels] = field(default_factory=dict, repr=False)
@@ -82,7 +83,7 @@ class Part:
     def name(self) -> str:
         return self.file.name
 
-    def describe(self) -> Layout:
+    def describe(self) -> FileLayout:
         """How the file is written."""
         if self.layout is None:
             with naming(self.file, self.options):
@@ -207,4 +208,4 @@ def _texts(table: pa.Table, columns: tuple[str, ...]) -> pa.LargeStringArray:
         if len(sizes) and sizes.max() > MAX_TEXT_BYTES:
             fault = f"column {column!r} holds a text of over {MAX_TEXT_BYTES >> 20} MB, which is the limit."
             raise RowError(int(sizes.argmax()), fault)
-    return found[0] if len(found) == 1 else join(found[0], "\n", found[1])
+    return whole_texts(*found)

@@ -14,22 +14,22 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
-from .._threads import thread_map
-from ..output import PathLike
-from ..progress import track
-from ._arrow import as_strings, lengths
+from .._support.output import PathLike
+from .._support.progress import track
+from .._support.threads import thread_map
+from ..core.arrow import as_strings, lengths
 from ._choice import Choice, rows_within
-from ._columns import find_column, find_columns, name_key, tidy
 from ._detection import abbreviate, check_header, detect_labels, detect_texts, thin
-from ._files import File, find_files, format_of, listing
 from ._label_layout import choose_reader
 from ._label_reader import check_label_count
-from ._options import Layout, ReadOptions, join_names
-from ._part import Part, Reading, naming
+from ._part import FilePart, Reading, naming
 from ._writer import TableWriter
+from .columns import find_column, find_columns, name_key, tidy
+from .files import File, find_files, format_of
 from .formats import SOURCE_LINE, module_of
+from .options import FileLayout, ReadOptions, join_names
 
 T = TypeVar("T")
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -44,7 +44,7 @@ _SAMPLED_PARTS = 4
 class Scan:
     """The parts of a data set in input order, and the one reading that applies to all of them."""
 
-    parts: list[Part]
+    parts: list[FilePart]
     options: ReadOptions  # with the text and label columns filled in
     reading: Reading
     schema: pa.Schema
@@ -59,7 +59,7 @@ class Scan:
         return self.files + ([self.options.label_names] if self.options.label_names else [])
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> FileLayout:
         return self.parts[0].describe()
 
     @property
@@ -78,7 +78,7 @@ class Scan:
                     "Spell them one way, or list every label in a file for --label-names."
                 )
 
-    def map(self, work: Callable[[Part], Iterable[T]], description: str) -> Iterator[T]:
+    def map(self, work: Callable[[FilePart], Iterable[T]], description: str) -> Iterator[T]:
         """What `work` yields for each part, in order, with the parts running on all cores."""
         results = thread_map(lambda part: _unless_large(part, work(part)), self.parts)
         return chain.from_iterable(track(results, description, len(self.parts)))
@@ -124,7 +124,7 @@ class Scan:
                     writer.write(table)
 
 
-def _unless_large(part: Part, results: Iterable[T]) -> Iterable[T]:
+def _unless_large(part: FilePart, results: Iterable[T]) -> Iterable[T]:
     """Do a part's work now, unless it could not be divided and its results may not fit in memory."""
     return list(results) if part.size <= 2 * PART_BYTES else results
 
@@ -135,7 +135,7 @@ def scan_dataset(source: Any, options: ReadOptions | None = None, *, need_labels
     return scan_parts(*open_parts(source, options), options, need_labels)
 
 
-def open_parts(source: Any, options: ReadOptions, hold: bool = False) -> tuple[list[Part], pa.Table]:
+def open_parts(source: Any, options: ReadOptions, hold: bool = False) -> tuple[list[FilePart], pa.Table]:
     """The parts of a data set and a sample of its rows, which is all of them if they are few or `hold` is set."""
     files = _without_empty(find_files(source, options))
     hold = hold or sum(map(_unpacked_size, files)) <= HELD_BYTES
@@ -143,7 +143,7 @@ def open_parts(source: Any, options: ReadOptions, hold: bool = False) -> tuple[l
     parts = list(chain.from_iterable(thread_map(lambda file: _divide(file, options, part_bytes), files)))
     sampled = parts if hold else parts[:: -(-len(parts) // _SAMPLED_PARTS)]
 
-    def head(part: Part) -> list[pa.Table]:
+    def head(part: FilePart) -> list[pa.Table]:
         if hold or part.describe().format in ("xlsx", "json"):  # those two are parsed whole in any case
             part.hold()
             return list(part.tables())
@@ -179,7 +179,7 @@ def concat(tables: list[pa.Table]) -> pa.Table:
     return pa.Table.from_arrays([column.column(0) for column in columns], schema=schema)
 
 
-def paths_of(parts: list[Part]) -> list[Path | str]:
+def paths_of(parts: list[FilePart]) -> list[Path | str]:
     files = {part.file.path: part.file for part in parts if part.file.table is None}
     return [path if file.filesystem else Path(path) for path, file in files.items()]
 
@@ -197,9 +197,9 @@ def _unpacked_size(file: File) -> int:
     return file.size * (3 if file.gzip or format_of(file.path) in ("parquet", "xlsx") else 1)
 
 
-def _divide(file: File, options: ReadOptions, part_bytes: int) -> list[Part]:
+def _divide(file: File, options: ReadOptions, part_bytes: int) -> list[FilePart]:
     """Only a large file is opened, so thousands of shards cost little."""
-    part = Part(file, options, _unpacked_size(file))
+    part = FilePart(file, options, _unpacked_size(file))
     if part.size < 1.5 * part_bytes or file.table is not None:
         return [part]
     layout = part.describe()
@@ -210,7 +210,7 @@ def _divide(file: File, options: ReadOptions, part_bytes: int) -> list[Part]:
     return [replace(part, span=span, size=size, _labels={}) for span, size in spans] or [part]
 
 
-def scan_parts(parts: list[Part], sample: pa.Table, options: ReadOptions, need_labels: bool) -> Scan:
+def scan_parts(parts: list[FilePart], sample: pa.Table, options: ReadOptions, need_labels: bool) -> Scan:
     """Settle which columns hold the texts and the labels, and how the labels are written."""
     if not len(sample) and not any(len(table) for part in parts for table in part.tables()):
         raise GluError(f"{parts[0].name} has no rows.")

@@ -11,12 +11,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
-from ..output import PathLike, check_output, whole_output
-from ._files import BLOCK_BYTES, EXTENSIONS, extension_of, format_of, listing
-from ._options import Layout
+from .._support.output import PathLike, check_output, whole_output
+from .files import BLOCK_BYTES, EXTENSIONS, extension_of, format_of
 from .formats import SOURCE_LINE, module_of
+from .options import FileLayout
 
 
 def check_table_output(path: PathLike, *, inputs: Iterable[PathLike] = (), force: bool = False) -> None:
@@ -25,13 +25,13 @@ def check_table_output(path: PathLike, *, inputs: Iterable[PathLike] = (), force
     check_output(path, inputs=inputs, force=force)
 
 
-def _output_layout(path: PathLike, like: Layout | None) -> Layout:
+def _output_layout(path: PathLike, like: FileLayout | None) -> FileLayout:
     """The extension gives the format. Where that is the input's, so are the delimiter, quoting and encoding."""
     if "://" in os.fspath(path):
         raise GluError(f"{path}: output goes to a local file or folder.")
     extension, kind = extension_of(path), format_of(path)
     if not extension:
-        return Layout("parquet")
+        return FileLayout("parquet")
     if kind is None or (extension.endswith(".gz") and kind in ("parquet", "xlsx")):
         raise GluError(
             f"{path}: end the name in {', '.join(EXTENSIONS)}, or in nothing for a folder of Parquet shards."
@@ -39,14 +39,14 @@ def _output_layout(path: PathLike, like: Layout | None) -> Layout:
     if like and (kind == like.format or like.extension.removesuffix(".gz") == extension.removesuffix(".gz")):
         return replace(like, extension=extension)
     header = like.header if like else True
-    return Layout("fasttext" if kind == "txt" else kind, extension, "\t" if kind == "tsv" else ",", header=header)
+    return FileLayout("fasttext" if kind == "txt" else kind, extension, "\t" if kind == "tsv" else ",", header=header)
 
 
 class TableWriter:
     """Writes tables with the same columns one after another. The output appears when the `with` block succeeds."""
 
     def __init__(
-        self, path: PathLike, *, like: Layout | None = None, inputs: Iterable[PathLike] = (), force: bool = False
+        self, path: PathLike, *, like: FileLayout | None = None, inputs: Iterable[PathLike] = (), force: bool = False
     ) -> None:
         self.path, self.layout = path, _output_layout(path, like)
         self._inputs, self._force = list(inputs), force
@@ -110,7 +110,12 @@ class TableWriter:
 
 
 def write_table(
-    path: PathLike, table: pa.Table, *, like: Layout | None = None, inputs: Iterable[PathLike] = (), force: bool = False
+    path: PathLike,
+    table: pa.Table,
+    *,
+    like: FileLayout | None = None,
+    inputs: Iterable[PathLike] = (),
+    force: bool = False,
 ) -> None:
     """Write a table in the format that its extension names; a path without one becomes a folder of Parquet shards."""
     with TableWriter(path, like=like, inputs=inputs, force=force) as writer:

@@ -2,7 +2,7 @@
 
 from glu_serving.lazy import lazy_exports
 
-__getattr__, __all__ = lazy_exports(
+__getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
         "glu_serving.cleaning": ["Recipe"],

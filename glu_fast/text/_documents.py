@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from glu_serving.errors import require
 
-from .._threads import thread_count
+from .._support.threads import thread_count
 
 SUFFIXES = (".pdf", ".txt", ".md")
 _SECONDS_ALONE = 0.5  # about what it takes to start the workers

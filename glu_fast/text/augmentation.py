@@ -16,12 +16,12 @@ import pyarrow as pa
 from glu_serving.cleaning import WORD
 from glu_serving.errors import GluError
 
-from ..output import PathLike
-from ..progress import track
-from ..samplers.methods import check_number
+from .._support.output import PathLike
+from .._support.progress import track
+from ..core.arrow import from_numpy, from_strings, take
+from ..core.checks import check_number
 from ..tables import Dataset, ReadOptions, check_table_output, read_dataset, write_table
-from ..tables._arrow import from_numpy, from_strings, take
-from ._columns import editable
+from ..tables.editing import editable
 from .word_lists import Synonyms, indonesian_stopwords, read_words
 
 _TRIES = 20  # draws in a row that give nothing new, after which a text counts as used up

@@ -15,13 +15,13 @@ import pyarrow.compute as pc
 from glu_serving.cleaning import Recipe
 from glu_serving.errors import GluError
 
-from .._threads import thread_map
-from ..output import PathLike
-from ..progress import track
+from .._support.output import PathLike
+from .._support.progress import track
+from .._support.threads import thread_map
+from ..core.arrow import from_strings, lengths
+from ..core.texts import as_texts, buffers
 from ..tables import ReadOptions, check_table_output, read_dataset, write_table
-from ..tables._arrow import from_strings, lengths
-from ..texts import as_texts, buffers
-from ._columns import editable
+from ..tables.editing import editable
 from .recipes import load_recipe
 
 _CHUNK_BYTES = 8 << 20

@@ -13,11 +13,11 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError
 
-from ..output import PathLike
-from ..progress import track
+from .._support.output import PathLike
+from .._support.progress import track
+from ..core.arrow import as_strings, from_strings, take
 from ..tables import ReadOptions, check_table_output, find_column, read_table, write_table
-from ..tables._arrow import as_strings, from_strings, take
-from ._columns import editable
+from ..tables.editing import editable
 from ._documents import SUFFIXES, read_documents
 from ._keys import KeyIndex
 

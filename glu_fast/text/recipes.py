@@ -5,7 +5,7 @@ from __future__ import annotations
 from glu_serving.cleaning import STEPS, Recipe
 from glu_serving.errors import GluError, require
 
-from ..output import PathLike
+from .._support.output import PathLike
 from .word_lists import indonesian_stopwords, read_slang
 
 PRESETS = {

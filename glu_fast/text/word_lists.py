@@ -9,11 +9,11 @@ from pathlib import Path
 
 from glu_serving.errors import GluError, require
 
-from ..output import PathLike
+from .._support.output import PathLike
+from ..core.arrow import as_strings
 from ..tables import ReadOptions, read_table
-from ..tables._arrow import as_strings
-from ..tables._columns import tidy
-from ._columns import editable
+from ..tables.columns import tidy
+from ..tables.editing import editable
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .server import create_app as create_app
     from .server import serve as serve
 
-__getattr__, __all__ = lazy_exports(
+__getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {".errors": ["GluError"], ".classifier": ["Classifier"], ".limits": ["Limits"], ".server": ["create_app", "serve"]},
 )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .windows import Text
+from .inputs import Text
 
 _BATCH_COST = 32
 _CHARACTERS_A_COST = 500

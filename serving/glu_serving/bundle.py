@@ -12,9 +12,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from .errors import GluError
-from .manifest import Manifest
+from .manifest import Kind, Manifest
 
-FORMAT = 1
+FORMAT = 2
 INDEX, GRAPH, WEIGHTS, TOKENIZER = "bundle.json", "model.onnx", "model.onnx.data", "tokenizer.json"
 Precision = Literal["fp32", "fp16", "int8"]
 
@@ -34,6 +34,8 @@ class Bundle:
     weights: np.ndarray = field(repr=False)  # uint8
     tokenizer: str = field(repr=False)
     checks: dict[str, Any] = field(default_factory=dict)  # what the export measured
+    kind: Kind = "encoder"
+    profile: dict[str, Any] | None = None  # aggregate figures of the validation rows, to notice drift by
 
     def write(self, folder: Path) -> None:
         """Write the four files into a new folder."""
@@ -43,8 +45,10 @@ class Bundle:
             (folder / name).write_bytes(content)  # type: ignore[arg-type]
         index = {
             "format": FORMAT,
+            "kind": self.kind,
             "precision": self.precision,
             "checks": self.checks,
+            "profile": self.profile,
             "sha256": {name: _checksum(content) for name, content in files.items()},
             "manifest": self.manifest.to_dict(),
         }
@@ -73,6 +77,9 @@ class Bundle:
     def _from_index(cls, folder: Path, index: dict[str, Any]) -> Bundle:
         if index["precision"] not in get_args(Precision):
             raise GluError(f"its precision {index['precision']!r} is unknown")
+        kind = index.get("kind", "encoder")  # format 1 has none, and reads every model as an encoder is read
+        if kind not in get_args(Kind):
+            raise GluError(f"its kind of model {kind!r} is unknown")
         files = {name: np.fromfile(folder / name, np.uint8) for name in (GRAPH, WEIGHTS, TOKENIZER)}
         for name, content in files.items():
             if _checksum(content) != index["sha256"][name]:
@@ -84,6 +91,8 @@ class Bundle:
             files[WEIGHTS],
             files[TOKENIZER].tobytes().decode(),
             index["checks"],
+            kind,
+            index.get("profile"),
         )
 
 

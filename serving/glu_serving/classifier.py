@@ -13,24 +13,19 @@ import numpy as np
 from .bundle import Bundle
 from .decisions import probabilities, ranked
 from .errors import GluError, require
+from .inputs import Text, chunks, is_one
 from .manifest import Manifest
 
 require("serve", "onnxruntime", "tokenizers")
 
-from .engines import Job, open_engine  # noqa: E402
-from .windows import Text, Windower, Windows, check_texts  # noqa: E402
+from .scorers import Pending, open_scorer  # noqa: E402
 
 Prediction = dict[str, float]
 Thresholds = float | Mapping[str, float] | Sequence[float] | np.ndarray
 
-# Texts are read a chunk at a time: enough to find batches of equal length, and a bound on memory.
-_CHUNK_TEXTS = 8192
-_CHUNK_CHARACTERS = 2**20
-
 
 class _Chunk(NamedTuple):
-    job: Job
-    windows: Windows  # of the distinct texts
+    logits: Pending  # of the distinct texts
     positions: list[int]  # of each text among those
 
 
@@ -52,10 +47,10 @@ class Classifier:
         self.precision = bundle.precision
         self.labels = self.manifest.labels
         self.thresholds = np.array(self.manifest.thresholds)
-        self._windower = Windower(bundle.tokenizer, self.manifest)
-        self._engine = open_engine(bundle, device, threads)
-        self.device = self._engine.device
-        self.threads = self._engine.threads
+        self.kind = bundle.kind
+        self._scorer = open_scorer(bundle, device, threads)
+        self.device = self._scorer.device
+        self.threads = self._scorer.threads
 
     @classmethod
     def load(
@@ -85,13 +80,13 @@ class Classifier:
     def predict(self, texts: Any, *, thresholds: Thresholds | None = None) -> Any:
         """The labels at or above their thresholds with their scores, best first: a dict, or a list for many texts."""
         predictions = self.stream(texts, thresholds=thresholds)
-        return next(predictions) if self._is_one(texts) else list(predictions)
+        return next(predictions) if is_one(texts, self.manifest.pair) else list(predictions)
 
     def stream(self, texts: Iterable[Text], *, thresholds: Thresholds | None = None) -> Iterator[Prediction]:
         """Yield what `predict` gives for each text, in order, reading a few thousand ahead."""
         limits = self.thresholds if thresholds is None else _with_thresholds(self.manifest, thresholds).thresholds
         for scores in self._scores(texts):
-            rows, columns = ranked(scores, limits, self.manifest.task)
+            rows, columns = ranked(scores, limits, self.manifest.task, self.manifest.aspects)
             predictions: list[Prediction] = [{} for _ in range(len(scores))]
             for row, column, score in zip(rows.tolist(), columns.tolist(), scores[rows, columns].tolist(), strict=True):
                 predictions[row][self.labels[column]] = score
@@ -101,16 +96,11 @@ class Classifier:
         """Every label's score: float32, texts x labels, with columns in the order of `labels`."""
         return np.concatenate([np.empty((0, len(self.labels)), np.float32), *self._scores(texts)])
 
-    def _is_one(self, texts: Any) -> bool:
-        if self.manifest.pair and isinstance(texts, tuple) and texts:
-            return isinstance(texts[0], str)
-        return isinstance(texts, str)
-
     def _scores(self, texts: Any) -> Iterator[np.ndarray]:
         """The scores of each chunk. The next chunk is tokenised while this one is computed."""
         running: list[_Chunk] = []
         try:
-            for chunk in _chunks([texts] if self._is_one(texts) else texts, self.manifest.pair):
+            for chunk in chunks(texts, self.manifest.pair, len(self.labels)):
                 running.append(self._start(chunk))
                 if len(running) > 1:
                     yield self._finish(running[0])
@@ -118,39 +108,18 @@ class Classifier:
             yield from map(self._finish, running)
         finally:  # so that Ctrl-C, an error or a reader who leaves ends the work at once
             for started in running:
-                started.job.abandon()
+                started.logits.abandon()
 
     def _start(self, texts: list[Text]) -> _Chunk:
         distinct: dict[Text, int] = {}
         positions = [distinct.setdefault(text, len(distinct)) for text in texts]
-        windows = self._windower(list(distinct))
-        return _Chunk(self._engine.start(windows), windows, positions)
+        return _Chunk(self._scorer.start(list(distinct)), positions)
 
     def _finish(self, chunk: _Chunk) -> np.ndarray:
-        logits = chunk.job.finish()
+        logits = chunk.logits.finish()
         if not np.isfinite(logits).all():
             raise GluError(f"The model's output is not a finite number in {self.precision} on {self.device}.")
-        return probabilities(chunk.windows.pool(logits), self.manifest.task)[chunk.positions]
-
-
-def _chunks(texts: Any, pair: bool) -> Iterator[list[Text]]:
-    if not isinstance(texts, list):
-        if isinstance(texts, bytes | Mapping) or hasattr(texts, "column_names") or hasattr(texts, "columns"):
-            raise GluError(f"Pass strings, such as one column of a table; got {type(texts).__name__}.")
-        if not isinstance(texts, Iterable):
-            raise GluError(f"Pass a string or several strings; got {type(texts).__name__}.")
-        if hasattr(texts, "to_pylist"):
-            texts = (text.as_py() for text in texts)
-    chunk: list[Text] = []
-    characters = 0
-    for text in check_texts(texts, pair):
-        chunk.append(text)
-        characters += len(text[0]) + len(text[1]) if pair else len(text)
-        if len(chunk) == _CHUNK_TEXTS or characters >= _CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
+        return probabilities(logits, self.manifest.task)[chunk.positions]
 
 
 def _with_thresholds(manifest: Manifest, thresholds: Any) -> Manifest:

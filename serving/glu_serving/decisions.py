@@ -8,6 +8,8 @@ import numpy as np
 
 from .manifest import Task
 
+Aspects = Sequence[Sequence[int]]  # the columns of each aspect's values
+
 
 def probabilities(logits: np.ndarray, task: Task = "multilabel") -> np.ndarray:
     """float32, texts x labels: each label's sigmoid, or the softmax where a text has exactly one label."""
@@ -18,16 +20,28 @@ def probabilities(logits: np.ndarray, task: Task = "multilabel") -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def decide(scores: np.ndarray, thresholds: Sequence[float] | np.ndarray, task: Task = "multilabel") -> np.ndarray:
-    """Boolean, texts x labels: the labels at or above their thresholds, or the best one of a single-label task."""
-    if task == "multilabel":
-        return scores >= np.asarray(thresholds, np.float64)
-    return scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+def decide(
+    scores: np.ndarray, thresholds: Sequence[float] | np.ndarray, task: Task = "multilabel", aspects: Aspects = ()
+) -> np.ndarray:
+    """Boolean, texts x labels: the labels at or above their thresholds, or the best one of a single-label task.
+
+    Where several values of one aspect reach their thresholds, only the one with the highest score applies.
+    """
+    if task == "single-label":
+        return _highest(scores)
+    chosen = scores >= np.asarray(thresholds, np.float64)
+    for values in map(list, aspects):
+        chosen[:, values] &= _highest(np.where(chosen[:, values], scores[:, values], -1))
+    return chosen
 
 
 def ranked(
-    scores: np.ndarray, thresholds: Sequence[float] | np.ndarray, task: Task = "multilabel"
+    scores: np.ndarray, thresholds: Sequence[float] | np.ndarray, task: Task = "multilabel", aspects: Aspects = ()
 ) -> tuple[np.ndarray, np.ndarray]:
     """The row and the column of each label that `decide` gives: row by row, and within a row best first."""
-    rows, columns = decide(scores, thresholds, task).nonzero()
+    rows, columns = decide(scores, thresholds, task, aspects).nonzero()
     return rows, columns[np.lexsort((-scores[rows, columns], rows))]
+
+
+def _highest(scores: np.ndarray) -> np.ndarray:
+    return scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])

@@ -24,7 +24,7 @@ _FEW_BATCHES = 4  # fewer run one after another, each on several threads; more r
 _MOST_THREADS_A_BATCH = 8
 
 
-class Job:
+class Scoring:
     """Batches that the caller and some helper threads take one by one. So no caller waits for another's work."""
 
     def __init__(
@@ -76,7 +76,7 @@ class Engine(ABC):
         if (scores := trial.shape[1]) != (labels := len(bundle.manifest.labels)):
             raise GluError(f"The bundle is damaged: its model gives {scores} scores, but it names {labels} labels.")
 
-    def start(self, windows: Windows) -> Job:
+    def start(self, windows: Windows) -> Scoring:
         """Begin computing each window's logits."""
         # Padding changes the order of a sum, hence its last bit. Rounding to int8 would turn that into a whole step.
         batches = list(windows.batches(self.batch_tokens, padding=self._bundle.precision != "int8"))
@@ -86,7 +86,7 @@ class Engine(ABC):
             padded = windows.padded(rows)
             return self._run({name: padded[name] for name in self._inputs}, few)
 
-        job = Job(run, batches, (len(windows), len(self._bundle.manifest.labels)))
+        job = Scoring(run, batches, (len(windows), len(self._bundle.manifest.labels)))
         if not few:
             pool = self._pools.get(os.getpid()) or self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self.threads))
             job.share(pool, min(self.threads, len(batches)) - 1)

@@ -1,7 +1,8 @@
-"""The error that a user can fix, and the message for a missing extra."""
+"""The error that a user can fix, and the words that such messages share."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from importlib.util import find_spec
 
 
@@ -11,6 +12,12 @@ class GluError(ValueError):
 
 class MissingExtraError(GluError, ImportError):
     """An optional dependency is not installed."""
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """Names for a message; a long name or a long list is cut short."""
+    shown = [name if len(name) <= 60 else name[:57] + "..." for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 
 def require(extra: str, *modules: str) -> None:

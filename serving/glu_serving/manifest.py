@@ -8,6 +8,7 @@ from typing import Any, Literal
 from .errors import GluError
 
 Task = Literal["multilabel", "single-label"]
+Kind = Literal["encoder", "bilstm", "compact"]
 
 
 @dataclass(frozen=True)
@@ -31,32 +32,37 @@ class Manifest:
     thresholds: tuple[float, ...]  # in the order of `labels`; a single-label task takes its highest score instead
     task: Task = "multilabel"
     pair: bool = False  # whether an input is two texts
-    window: WindowRule = WindowRule()
+    window: WindowRule | None = WindowRule()  # None for a model that reads a text of any length at once
     cleaning: dict[str, Any] | None = None  # `cleaning.Recipe.to_dict()`
     pad_id: int = 0
+    aspects: tuple[tuple[int, ...], ...] = ()  # the columns of each aspect's values, of which a text gets one at most
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(map(str, self.labels)))
         object.__setattr__(self, "thresholds", tuple(map(float, self.thresholds)))
+        object.__setattr__(self, "aspects", tuple(tuple(map(int, columns)) for columns in self.aspects))
         if self.task not in ("multilabel", "single-label"):
             raise GluError(f"The task must be multilabel or single-label; got {self.task!r}.")
         if not self.labels or len(set(self.labels)) < len(self.labels):
             raise GluError("A model needs at least one label, and a different name for each.")
         if len(self.thresholds) != len(self.labels):
             raise GluError(f"There are {len(self.labels)} labels but {len(self.thresholds)} thresholds.")
+        if not all(0 <= column < len(self.labels) for columns in self.aspects for column in columns):
+            raise GluError("An aspect has a value that is not one of the labels.")
         for label, threshold in zip(self.labels, self.thresholds, strict=True):
             if not 0 <= threshold <= 1:
                 raise GluError(f"A threshold must be between 0 and 1, but that of {label} is {threshold}.")
 
     def to_dict(self) -> dict[str, Any]:
         """The manifest as JSON values."""
-        return asdict(self) | {"labels": list(self.labels), "thresholds": list(self.thresholds)}
+        lists = {"labels": list(self.labels), "thresholds": list(self.thresholds)}
+        return asdict(self) | lists | {"aspects": list(map(list, self.aspects))}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Manifest:
         """The inverse of `to_dict`."""
         try:
-            values = values | {"window": WindowRule(**values["window"])}
+            values = values | {"window": values["window"] and WindowRule(**values["window"])}
             return cls(**values)
         except (KeyError, TypeError, ValueError) as error:
             raise GluError(f"The manifest is damaged: {error}") from None

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .decisions import decide
+from .inputs import Text
 from .manifest import Manifest
-from .windows import Text
 
 ERROR_TYPES = {
     401: "Unauthorized",
@@ -67,11 +67,14 @@ class AnswerWriter:
 
     def __init__(self, manifest: Manifest) -> None:
         self._task, self._thresholds = manifest.task, np.array(manifest.thresholds)
+        self._aspects = manifest.aspects
         self._openings = [f'{{"label":{json.dumps(label)},"score":' for label in manifest.labels]
 
     def __call__(self, scores: np.ndarray, is_batch: bool) -> str:
         orders = (-scores).argsort(axis=1, kind="stable").tolist()
-        rows = map(self._row, orders, scores.tolist(), decide(scores, self._thresholds, self._task).tolist())
+        rows = map(
+            self._row, orders, scores.tolist(), decide(scores, self._thresholds, self._task, self._aspects).tolist()
+        )
         return f"[{','.join(rows)}]" if is_batch else next(rows)
 
     def _row(self, order: list[int], scores: list[float], chosen: list[bool]) -> str:

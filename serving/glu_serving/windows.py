@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .errors import GluError
-from .manifest import Manifest
+from .inputs import Text, check_texts
+from .manifest import Manifest, WindowRule
+from .pooling import pool
 
 if TYPE_CHECKING:  # imported on use, so that a missing extra is reported by the feature that needs it
     from tokenizers import Tokenizer
-
-Text = str | tuple[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class Windows:
     offsets: np.ndarray  # int64
     firsts: np.ndarray  # int64; text t has the windows firsts[t]:firsts[t + 1]
     pad_id: int
+    rule: WindowRule
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -78,8 +79,8 @@ class Windows:
             start += len(rows)
 
     def pool(self, logits: np.ndarray) -> np.ndarray:
-        """From one row of logits a window to one a text: each label's highest."""
-        return logits if len(self.firsts) == len(self.offsets) else np.maximum.reduceat(logits, self.firsts[:-1])
+        """From one row of logits a window to one a text."""
+        return pool(logits, self.firsts, self.rule)
 
 
 class Windower:
@@ -97,9 +98,10 @@ class Windower:
         self._tokenizer.no_truncation()
         self._manifest = manifest
         self._frame = _Frame(self._tokenizer, manifest.pair)
-        self._room = manifest.window.max_length - self._frame.size
-        if self._room <= manifest.window.overlap:
-            raise GluError(f"A window of {manifest.window.max_length} tokens is too short. Raise the maximum length.")
+        self._rule = manifest.window or WindowRule(2**31)
+        self._room = self._rule.max_length - self._frame.size
+        if self._room <= self._rule.overlap:
+            raise GluError(f"A window of {self._rule.max_length} tokens is too short. Raise the maximum length.")
         self._recipe = None
         if manifest.cleaning is not None:
             from .cleaning import Recipe
@@ -128,7 +130,12 @@ class Windower:
             offsets.append(len(ids))
         firsts = np.array([0, *counts]).cumsum()
         return Windows(
-            np.array(ids, np.int32), np.frombuffer(types, np.int8), np.array(offsets), firsts, self._manifest.pad_id
+            np.array(ids, np.int32),
+            np.frombuffer(types, np.int8),
+            np.array(offsets),
+            firsts,
+            self._manifest.pad_id,
+            self._rule,
         )
 
     def _tokenise(self, texts: Sequence[Any]) -> list[list[int]]:
@@ -144,7 +151,7 @@ class Windower:
     def _cut(self, tokens: list[int]) -> list[list[int]]:
         if len(tokens) <= self._room:
             return [tokens]
-        rule = self._manifest.window
+        rule = self._rule
         starts = range(0, len(tokens) - rule.overlap, self._room - rule.overlap)[: rule.max_windows]
         return [tokens[start : start + self._room] for start in starts]
 
@@ -153,19 +160,6 @@ class Windower:
             return self._fit(second, first)[::-1]
         first = first[: self._room // 2]
         return first, second[: self._room - len(first)]
-
-
-def check_texts(texts: Iterable[Any], pair: bool) -> Iterator[Text]:
-    """Yield each item, which must be a string, or for a pair task two strings."""
-    for position, text in enumerate(texts):
-        if not pair:
-            if not isinstance(text, str):
-                raise GluError(f"This model reads strings, but input {position} is of type {type(text).__name__}.")
-            yield text
-        elif isinstance(text, tuple | list | np.ndarray) and [isinstance(part, str) for part in text] == [True, True]:
-            yield text[0], text[1]
-        else:
-            raise GluError(f"This model reads pairs of texts, but input {position} is not a tuple of two strings.")
 
 
 def _well_formed(text: str) -> str:

@@ -4,8 +4,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from glu_fast import GroupLevelUnderSampler
 from glu_fast.comparison import compare_dataset
-from glu_fast.labels import as_labels
-from glu_fast.resampling import evidence, picking
+from glu_fast.core.labels import as_labels
+from glu_fast.glu import evidence, picking
 from glu_fast.tables import ReadOptions
 
 pytestmark = pytest.mark.kernel
@@ -21,8 +21,8 @@ def test_evidence_equals_its_definition_across_blocks(topics, monkeypatch):
         return found[block.positions]
 
     monkeypatch.setattr(picking, "weigh_evidence", spy)
-    monkeypatch.setattr("glu_fast.resampling.buckets.BUCKET_ROWS", 100)
-    monkeypatch.setattr("glu_fast.resampling.buckets._PARTITION_BYTES", (5000, 5000))
+    monkeypatch.setattr("glu_fast.glu.buckets.BUCKET_ROWS", 100)
+    monkeypatch.setattr("glu_fast.glu.buckets._PARTITION_BYTES", (5000, 5000))
     GroupLevelUnderSampler(keep=0.25).fit(texts, names)
     X, y = TfidfVectorizer().fit_transform(texts).toarray(), as_labels(names).to_dense()
     y = np.c_[y, ~y.any(1)].astype(float)

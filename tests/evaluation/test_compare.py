@@ -8,13 +8,13 @@ from sklearn.linear_model import LogisticRegression
 
 from glu_fast import GluError
 from glu_fast.comparison import Candidate, Comparison, compare, compare_dataset
-from glu_fast.comparison._linear import COST, fit_predict
 from glu_fast.comparison._trial import Rows, Trial, quick_scores
-from glu_fast.labels import as_labels
+from glu_fast.core.labels import as_labels
+from glu_fast.core.texts import as_texts
+from glu_fast.core.vectors import tfidf
+from glu_fast.linear import COST, fit_predict
 from glu_fast.samplers.methods import Resampling
 from glu_fast.tables import ReadOptions, read_dataset
-from glu_fast.texts import as_texts
-from glu_fast.vectors import tfidf
 
 
 def write(path, texts, labels, **more):

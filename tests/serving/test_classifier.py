@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from glu_serving import Classifier, GluError, classifier
+from glu_serving import Classifier, GluError
 from glu_serving.bundle import Bundle
 
 
@@ -85,7 +85,7 @@ def test_odd_texts_get_an_answer_and_spare_their_mates(model):
 
 
 def test_a_stream_reads_a_bounded_way_ahead(model, texts, monkeypatch):
-    monkeypatch.setattr(classifier, "_CHUNK_TEXTS", 64)
+    monkeypatch.setattr("glu_serving.inputs._CHUNK_TEXTS", 64)
     read = itertools.count()
     endless = (text for text, _ in zip(itertools.cycle(texts), read))
     answers = list(itertools.islice(model.stream(endless), 300))
@@ -103,7 +103,7 @@ def test_many_threads_share_one_model(model, texts):
 
 def test_a_stuck_job_holds_up_no_other_caller_and_stops_when_its_reader_leaves(bundle, texts, monkeypatch):
     model, gate, helped = Classifier.load(bundle, device="cpu", threads=2), threading.Event(), []
-    run, expected = model._engine._run, model.predict_proba(texts)
+    run, expected = model._scorer._engine._run, model.predict_proba(texts)
 
     def stuck_in_helpers(inputs, few):
         if threading.current_thread() is not threading.main_thread():
@@ -115,9 +115,9 @@ def test_a_stuck_job_holds_up_no_other_caller_and_stops_when_its_reader_leaves(b
         yield from texts
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(classifier, "_CHUNK_TEXTS", len(texts))
-    monkeypatch.setattr(model._engine, "_run", stuck_in_helpers)
-    pool = model._engine._pools[os.getpid()]
+    monkeypatch.setattr("glu_serving.inputs._CHUNK_TEXTS", len(texts))
+    monkeypatch.setattr(model._scorer._engine, "_run", stuck_in_helpers)
+    pool = model._scorer._engine._pools[os.getpid()]
     for _ in range(2):
         pool.submit(gate.wait, 60)
     np.testing.assert_allclose(model.predict_proba(texts), expected, atol=1e-6)

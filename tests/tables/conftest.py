@@ -19,7 +19,7 @@ def streamed(monkeypatch):
     """Treat files of a few kilobytes as too large to hold, with several parts of several blocks each."""
     monkeypatch.setattr("glu_fast.tables._scan.HELD_BYTES", 0)
     monkeypatch.setattr("glu_fast.tables._scan.PART_BYTES", 3_000)
-    monkeypatch.setattr("glu_fast.tables._files.BLOCK_BYTES", 700)
+    monkeypatch.setattr("glu_fast.tables.files.BLOCK_BYTES", 700)
 
 
 @pytest.fixture

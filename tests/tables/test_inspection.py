@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from glu_fast.labels import as_labels
-from glu_fast.reports.resampling import write_resampling_report
+from glu_fast.core.labels import as_labels
+from glu_fast.samplers._report_page import write_resampling_report
 
 pytestmark = pytest.mark.kernel
 

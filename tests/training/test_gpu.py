@@ -4,7 +4,7 @@ import torch
 
 from glu_serving.errors import GluError
 from glu_training import Run, evaluate, train
-from glu_training._hardware import choose_device, choose_precision
+from glu_training.hardware import choose_device, choose_precision
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 

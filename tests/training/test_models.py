@@ -6,13 +6,13 @@ import torch
 import transformers
 from torch.nn import functional
 
-from glu_fast.labels import as_labels
+from glu_fast.core.labels import as_labels
 from glu_serving.windows import Windows
 from glu_training import Run, _first_token, _objective, train
 from glu_training._objective import Examples, Objective, only_used_words
-from glu_training.bilstm import BiLSTM
-from glu_training.encoder import Encoder, fetch
 from glu_training.losses import Loss
+from glu_training.models.bilstm import BiLSTM
+from glu_training.models.encoder import Encoder, fetch
 from glu_training.settings import LOSSES
 
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 64}

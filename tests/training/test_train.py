@@ -12,7 +12,7 @@ from glu_fast.samplers.methods import Resampling
 from glu_fast.tables import read_dataset
 from glu_serving.errors import GluError
 from glu_training import Run, TrainSettings, evaluate, train
-from glu_training._data import prepare
+from glu_training.data import prepare
 from glu_training.settings import PRESETS
 
 

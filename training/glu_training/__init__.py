@@ -2,7 +2,7 @@
 
 from glu_serving.lazy import lazy_exports
 
-__getattr__, __all__ = lazy_exports(
+__getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
         ".experiment": ["run_experiment"],
@@ -12,4 +12,5 @@ __getattr__, __all__ = lazy_exports(
         ".settings": ["TrainSettings"],
         ".training": ["train"],
     },
+    modules=["experiment"],
 )

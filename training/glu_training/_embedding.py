@@ -8,13 +8,13 @@ import numpy as np
 import torch
 import transformers
 
-from glu_fast.progress import track
+from glu_fast._support.progress import track
 from glu_serving.errors import GluError
 from glu_serving.manifest import Manifest, WindowRule
 from glu_serving.windows import Windower
 
-from ._hardware import choose_device, choose_precision, tensors
-from .encoder import load_tokenizer, loading
+from .hardware import choose_device, choose_precision, tensors
+from .models.encoder import load_tokenizer, loading
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 

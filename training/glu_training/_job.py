@@ -18,46 +18,41 @@ from glu_serving.decisions import probabilities
 from glu_serving.manifest import Manifest
 from glu_serving.windows import Windower
 
-from . import _workspace, bilstm, encoder
+from . import _workspace
 from ._choices import choose_windows, fill_in
-from ._data import Parts, texts_of
-from ._hardware import window_logits
 from ._objective import Examples
 from ._trainer import fit, tune
-from ._validation import fingerprint
 from .curves import write_curves
-from .run import RECORD, UNFINISHED, Run
-from .settings import BILSTM, TrainSettings
+from .data import TrainingData
+from .hardware import window_logits
+from .models import kind_of, model_class
+from .models.base import Purpose
+from .run import RECORD, UNFINISHED, USED_TOKENS, Run
+from .settings import TrainSettings
+from .validation import fingerprint
 
 _log = logging.getLogger(__name__)
 _LIBRARIES = ("glu-fast", "torch", "transformers", "accelerate", "tokenizers", "numpy")
 
 
-class Job:
+class TrainingJob:
     """A model that is ready to train, and its tokenised rows."""
 
-    def __init__(self, parts: Parts, settings: TrainSettings, recipe: Any) -> None:
-        names, texts = parts.train.labels.names, texts_of(parts.train)
+    def __init__(self, parts: TrainingData, settings: TrainSettings, recipe: Any) -> None:
+        names, texts = parts.train.labels.names, parts.train.model_inputs()
         pair = parts.train.pair_texts is not None
         torch.manual_seed(settings.seed)
-        self.model: Any
-        if settings.model == BILSTM:
-            words = [text if isinstance(text, str) else " ".join(text) for text in texts]
-            self.tokenizer = tokenizer = bilstm.learn_vocabulary(recipe(words) if recipe else words)
-            dropout = 0.5 if settings.dropout is None else settings.dropout
-            self.model, pad_id = bilstm.BiLSTM(tokenizer.get_vocab_size(), len(names), dropout=dropout), bilstm.PAD_ID
-        else:
-            self.model, self.tokenizer = encoder.fetch(
-                settings.model, names, parts.task, settings.dropout, settings.trust_remote_code
-            )
-            tokenizer, pad_id = self.tokenizer.backend_tokenizer, self.tokenizer.pad_token_id
+        whole = parts.train.whole_texts.to_pylist()
+        purpose = Purpose(names, parts.task, pair, recipe(whole) if recipe else whole)
+        self.model, tokenizer, pad_id = model_class(kind_of(settings.model)).create(purpose, settings)
+        self.tokenizer = tokenizer
         cleaning = recipe.to_dict() if recipe else None
         manifest = Manifest(names, (0.5,) * len(names), parts.task, pair, cleaning=cleaning, pad_id=pad_id)
         rule, windows, self.cut = choose_windows(texts, tokenizer, manifest, self.model.limit, settings.max_length)
         self.manifest = replace(manifest, window=rule)
         self.examples = Examples(windows, parts.train.labels)
-        self.valid = Examples(Windower(tokenizer, self.manifest)(texts_of(parts.valid)), parts.valid.labels)
-        self.parts, self.settings = parts, fill_in(settings, parts.task, self.model.size[0], len(texts))
+        self.valid = Examples(Windower(tokenizer, self.manifest)(parts.valid.model_inputs()), parts.valid.labels)
+        self.parts, self.settings = parts, fill_in(settings, self.model, parts.task, len(texts))
 
     def plan(self) -> dict[str, Any]:
         """All that must be the same for a checkpoint to be continued."""
@@ -83,10 +78,11 @@ class Job:
         scores = probabilities(windows.pool(window_logits(self.model.to(settings.device), windows)), task)
         thresholds, results = tune(self.valid.labels, scores, task, settings.thresholds)
         with _workspace.publish(output) as draft:
-            self.model.cpu().save(draft)
-            self._save_tokenizer(draft)
+            self.model.cpu().save(draft, self.tokenizer, self.manifest)
+            np.save(draft / USED_TOKENS, np.flatnonzero(np.bincount(self.examples.windows.ids)).astype(np.int32))
             run = Run(
                 folder=output,
+                kind=kind_of(settings.model),
                 manifest=replace(self.manifest, thresholds=tuple(thresholds)),
                 settings=settings,
                 history=tuple(history),
@@ -100,13 +96,3 @@ class Job:
             )
             write_curves(draft / "curves.html", run)
             (draft / RECORD).write_text(json.dumps(run.to_dict(), indent=1))
-
-    def _save_tokenizer(self, folder: Path) -> None:
-        if self.settings.model == BILSTM:
-            self.tokenizer.save(str(folder / "tokenizer.json"))
-            return
-        self.tokenizer.backend_tokenizer.no_padding()
-        self.tokenizer.backend_tokenizer.no_truncation()
-        self.tokenizer.model_max_length = self.manifest.window.max_length
-        self.tokenizer.padding_side = "right"
-        self.tokenizer.save_pretrained(folder)

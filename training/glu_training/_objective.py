@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from glu_fast.labels import Labels
+from glu_fast.core.labels import Labels
 from glu_serving.windows import Windows
 
-from ._hardware import autocast, tensors, token_budget
+from .hardware import autocast, tensors, token_budget
 from .losses import Loss
 
 

@@ -17,18 +17,18 @@ from safetensors.torch import load_file
 from torch.utils.data import DataLoader
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainerState, TrainingArguments
 
+from glu_fast._support.progress import track
+from glu_fast.core.labels import Labels
 from glu_fast.evaluation import evaluate, tune_thresholds
-from glu_fast.labels import Labels
-from glu_fast.progress import track
 from glu_serving.decisions import probabilities
 from glu_serving.errors import GluError
 from glu_serving.manifest import Task
 
-from ._hardware import autocast, window_logits
 from ._objective import Examples, Objective, only_used_words
 from ._workspace import writing
-from .encoder import quiet
+from .hardware import autocast, window_logits
 from .losses import Loss, prior_logits
+from .models.encoder import quiet
 from .run import Epoch
 from .settings import TrainSettings
 
@@ -98,6 +98,8 @@ class _Arguments(TrainingArguments):
 
 class _Trainer(Trainer):
     def __init__(self, objective: Objective, valid: Examples, settings: TrainSettings, folder: Path) -> None:
+        assert settings.batch_size
+        self.batch_size = settings.batch_size
         self.objective, self.valid, self.settings, self.clock = objective, valid, settings, _Clock()
         environment = os.environ.get("ACCELERATE_MIXED_PRECISION")
         os.environ["ACCELERATE_MIXED_PRECISION"] = "no"  # transformers 4 leaves one run's precision here for the next
@@ -192,9 +194,7 @@ class _Batches:
     def __iter__(self) -> Iterator[list[int]]:
         trainer, arguments = self.trainer, self.trainer.args
         epoch = trainer.state.global_step // len(self)
-        steps = trainer.objective.examples.batches(
-            trainer.settings.batch_size, arguments.world_size, arguments.seed, epoch
-        )
+        steps = trainer.objective.examples.batches(trainer.batch_size, arguments.world_size, arguments.seed, epoch)
         shares = (rows[arguments.process_index :: arguments.world_size].tolist() for rows in steps)
         return track(shares, f"Epoch {epoch + 1}", len(self)) if arguments.process_index == 0 else shares
 

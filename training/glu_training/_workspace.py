@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from glu_fast.output import PathLike, check_output
+from glu_fast._support.output import PathLike, check_output
 from glu_serving.errors import GluError
 
 from .run import RECORD, UNFINISHED, Run

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from glu_fast.output import PathLike, check_output
-from glu_fast.samplers.methods import check_number
+from glu_fast._support.output import PathLike, check_output
+from glu_fast.copies import copy_groups
+from glu_fast.core.arrow import as_strings
+from glu_fast.core.checks import check_number
 from glu_fast.tables import Dataset, ReadOptions, check_table_output, find_column, read_dataset, read_table, write_table
-from glu_fast.tables._arrow import as_strings
-from glu_fast.text._columns import editable
+from glu_fast.tables.editing import editable
 from glu_serving.errors import GluError, require
 
 from .settings import DEFAULT_MODEL, TrainSettings
@@ -119,7 +120,7 @@ def _shuffled(data: Dataset, rounds: int, seed: int) -> tuple[pa.Array, pa.Array
     filled = np.array([bool(text.strip()) for text in data.texts.to_pylist()], bool)
     if not filled.all():
         _log.warning(f"Left out {(~filled).sum():,} rows with no text.")
-    groups, data = _copy_groups(data)[filled], data.take(filled)
+    groups, data = copy_groups(data)[filled], data.take(filled)
     if len(np.unique(groups)) < 2:
         raise GluError("Pairs need at least two texts that are not copies of each other.")
     if rounds * len(data) // 2 > _MOST_PAIRS:
@@ -130,18 +131,6 @@ def _shuffled(data: Dataset, rounds: int, seed: int) -> tuple[pa.Array, pa.Array
     rows = rows[np.sort(np.unique(np.sort(texts[rows]), axis=0, return_index=True)[1])]  # each pair once
     others = {"synthetic": data.synthetic[rows].any(axis=1).astype(np.int8)} if data.synthetic.any() else {}
     return data.texts.take(rows[:, 0]), data.texts.take(rows[:, 1]), others
-
-
-def _copy_groups(data: Dataset) -> np.ndarray:
-    """A number for each row, shared by rows with the same text or `source_row`, and on through chains of them."""
-    from glu_fast._kernels.stratify import link
-    from glu_fast.tables._identity import identities
-
-    sources = [data.table[name] for name in data.table.column_names if name.strip().lower() == "source_row"]
-    groups = np.arange(len(data), dtype=np.int32)
-    for key in map(identities, [data.texts, *sources]):
-        link(groups, np.argsort(key), key)
-    return groups
 
 
 def _given(data: Dataset, rounds: int) -> tuple[pa.Array, pa.Array, dict[str, Any]]:

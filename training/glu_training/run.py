@@ -9,21 +9,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from glu_fast.output import PathLike
+from glu_fast._support.output import PathLike
 from glu_serving.errors import GluError, require
-from glu_serving.manifest import Manifest
+from glu_serving.manifest import Kind, Manifest
 
-from .settings import BILSTM, TrainSettings
+from .models import kind_of, model_class
+from .settings import TrainSettings
 
 if TYPE_CHECKING:
     import numpy as np
     from tokenizers import Tokenizer
 
     from glu_fast.tables import Dataset
-    from glu_serving.windows import Text, Windower
+    from glu_serving.inputs import Text
+    from glu_serving.windows import Windower
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
+USED_TOKENS = "used-tokens.npy"
 UNFINISHED = "unfinished-training"  # the folder of checkpoints, while there is one
 _NOT_STORED = ("folder", "device", "trust_remote_code")
 
@@ -50,6 +53,7 @@ class Run:
     """
 
     folder: Path
+    kind: Kind
     manifest: Manifest
     settings: TrainSettings  # as used: what was left to be chosen is filled in
     history: tuple[Epoch, ...]
@@ -60,6 +64,7 @@ class Run:
     validation: dict[str, Any]  # where the validation rows are, and their fingerprint
     versions: dict[str, str]
     files: tuple[str, ...]  # what training wrote beside run.json
+    profile: dict[str, Any] | None = None  # aggregate figures of the validation rows, for the bundle
     device: str = field(default="auto", repr=False)  # where `predict_proba` computes
     trust_remote_code: bool = field(default=False, repr=False)  # the caller's word, never the folder's
 
@@ -77,6 +82,8 @@ class Run:
             if version <= FORMAT_VERSION:
                 record["manifest"] = Manifest.from_dict(record["manifest"])
                 record["settings"] = TrainSettings.from_dict(record["settings"])
+                if version == 1:
+                    record["kind"] = kind_of(record["settings"].model)
                 record["history"] = tuple(Epoch(**epoch) for epoch in record["history"])
                 return cls(
                     folder,
@@ -136,29 +143,32 @@ class Run:
     def model(self) -> Any:
         """The torch module, on the CPU until `predict_proba` moves it: token arrays in, each window's logits out."""
         require("train", "torch", "transformers")
-        from .bilstm import BiLSTM
-        from .encoder import Encoder, loading
+        from .models.encoder import loading
 
         with loading(str(self.folder)):
-            if self.settings.model == BILSTM:
-                return BiLSTM.load(self.folder).eval()
-            return Encoder.load(self.folder, self.trust_remote_code).eval()
+            return model_class(self.kind).load(self.folder, self.trust_remote_code).eval()
 
     def predict_proba(self, texts: Iterable[Text]) -> np.ndarray:
         """float32 scores, texts x labels, computed in fp32. A pair task takes 2-tuples."""
         model = self.model
         from glu_serving.decisions import probabilities
 
-        from ._hardware import choose_device, window_logits
+        from .hardware import choose_device, window_logits
 
         texts = [texts] if isinstance(texts, str) else texts.to_pylist() if hasattr(texts, "to_pylist") else texts
         windows = self._windower(list(texts))
         logits = window_logits(model.to(choose_device(self.device)), windows)
         return probabilities(windows.pool(logits), self.manifest.task)
 
+    def used_tokens(self) -> np.ndarray | None:
+        """The ascending ids of the tokens in the training rows. A run of format 1 does not know them."""
+        import numpy as np
+
+        return np.load(self.folder / USED_TOKENS) if USED_TOKENS in self.files else None
+
     def validation_data(self) -> Dataset:
         """The rows that chose the epoch and the thresholds, read again from their files."""
-        from ._validation import read_again
+        from .validation import read_again
 
         return read_again(self.validation)
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from glu_fast._support.output import PathLike, check_output
 from glu_fast.evaluation import Evaluation, score_model
-from glu_fast.output import PathLike, check_output
 from glu_fast.tables import Dataset, ReadOptions, read_dataset
 from glu_serving.errors import GluError
 

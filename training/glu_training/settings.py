@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from glu_fast.samplers.methods import Resampling
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-BILSTM = "bilstm"
 LOSSES = ("bce", "class-balanced", "focal", "asymmetric")
 THRESHOLDS = ("calibrated", "sweep", "grid")
 DEVICES = ("auto", "cpu", "cuda")
@@ -47,7 +46,7 @@ class TrainSettings:
     epochs: int | None = None
     learning_rate: float | None = None
     head_rate_factor: float | None = None  # how many times faster than the encoder the new output layer learns
-    batch_size: int = 32  # rows a step, on each process
+    batch_size: int | None = None  # rows a step, on each process
     loss: str | None = None
     dropout: float | None = None  # before the output layer
     patience: int | None = None  # stop after this many epochs with no better macro-F1; 0 never stops early
@@ -75,7 +74,7 @@ class TrainSettings:
                 raise GluError(f"{name} must be one of {', '.join(choices)}; got {getattr(self, name)!r}.")
         for name, least in (("epochs", 1), ("batch_size", 1), ("patience", 0), ("max_length", 8), ("seed", 0)):
             value = getattr(self, name)
-            if value is None and name in ("epochs", "patience", "max_length"):
+            if value is None and name != "seed":
                 continue
             if not isinstance(value, Integral) or not least <= int(value) < 2**32:
                 raise GluError(f"{name} must be a whole number of at least {least}; got {value!r}.")

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from glu_fast.output import PathLike
+from glu_fast._support.output import PathLike
 from glu_fast.tables import ReadOptions
 from glu_fast.text import load_recipe
 from glu_serving.errors import require
 
-from ._data import Data, prepare
+from .data import Data, prepare
 from .run import Run
 from .settings import TrainSettings
 
@@ -45,8 +45,8 @@ def train(
     from accelerate.utils import broadcast_object_list
 
     from . import _workspace
-    from ._hardware import choose_device, choose_precision
-    from ._job import Job
+    from ._job import TrainingJob
+    from .hardware import choose_device, choose_precision
 
     output, device = Path(output), choose_device(settings.device)
     settings = replace(settings, device=device, precision=choose_precision(settings.precision, device))
@@ -57,7 +57,7 @@ def train(
         if processes.is_main_process:
             inputs = [*parts.train.files, *parts.valid.files, settings.model]
             stack.enter_context(_workspace.claim(output, inputs, force))
-        job = Job(parts, settings, recipe)
+        job = TrainingJob(parts, settings, recipe)
         plan = job.plan() | {"processes": processes.num_processes}
         [last] = broadcast_object_list([_workspace.resume(output, plan, force) if processes.is_main_process else None])
         job.train(output, last, processes.is_main_process)

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from glu_serving.errors import GluError
 
-from .._arrow import as_strings, lengths, scalar, take, to_numpy
-from .._columns import TEXT_NAMES, UNNAMED, name_key
-from .._options import Layout
+from ...core.arrow import as_strings, lengths, scalar, take, to_numpy
+from ..columns import TEXT_NAMES, UNNAMED, name_key
+from ..options import FileLayout
 
 _TOTAL = re.compile(r"(grand |sub ?)?(totals?|sum|jumlah|count|average)( \w+)?\W*", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d%?|=.*")
@@ -43,7 +43,7 @@ def column_names(row: Sequence[str], header: bool) -> tuple[str, ...]:
     return tuple(cell if cell.strip() else UNNAMED.format(at) for at, cell in enumerate(row, 1))
 
 
-def header_cells(names: Sequence[str], layout: Layout) -> list[str] | None:
+def header_cells(names: Sequence[str], layout: FileLayout) -> list[str] | None:
     """The header to write: none for a table that came without one and has gained no column."""
     if not layout.header and tuple(names) == column_names(names, False):
         return None
@@ -58,7 +58,7 @@ def without_filler(table: pa.Table, header: bool) -> pa.Table:
     filler = [_matching(table, np.flatnonzero(sizes < 9), dict.fromkeys(order, ""))]
     if header and table.num_columns > 1:
         name = table.column_names[order[0]]
-        cells = header_cells(table.column_names, Layout("csv")) or []
+        cells = header_cells(table.column_names, FileLayout("csv")) or []
         suspects = np.flatnonzero(sizes == len(name.encode()))
         filler.append(_matching(table, suspects, {at: cells[at].strip() for at in order}))
     rows = np.concatenate(filler)

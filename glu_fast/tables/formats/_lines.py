@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arrow import from_numpy, lengths, to_numpy
-from .._files import File, Span, blocks, byte_spans, last_line_end
-from .._options import Layout, ReadOptions
+from ...core.arrow import from_numpy, lengths, to_numpy
+from ..files import File, Span, blocks, byte_spans, last_line_end
+from ..options import FileLayout, ReadOptions
 
 
-def line_spans(file: File, layout: Layout, part_bytes: int) -> list[tuple[Span, int]]:
+def line_spans(file: File, layout: FileLayout, part_bytes: int) -> list[tuple[Span, int]]:
     return [(span, span[1] - span[0]) for span in byte_spans(file, 0, part_bytes, last_line_end)]
 
 

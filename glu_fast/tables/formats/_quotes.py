@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._files import last_line_end
+from ..files import last_line_end
 
 
 class Quotes:

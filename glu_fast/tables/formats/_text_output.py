@@ -11,14 +11,14 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError
 
-from .._arrow import content, from_strings
-from .._options import Layout
+from ...core.arrow import content, from_strings
+from ..options import FileLayout
 
 
 class TextWriter:
     """Writes UTF-8 strings end to end, in the layout's encoding and compression."""
 
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: FileLayout) -> None:
         self.layout = layout
         packed = layout.extension.endswith(".gz")
         self._stream: BufferedIOBase = (

@@ -19,10 +19,10 @@ from pyarrow import csv as arrow_csv
 
 from glu_serving.errors import GluError
 
-from ...texts import buffers
-from .._arrow import as_strings, content, from_numpy, from_strings, join, lengths, scalar
-from .._files import File, Span, blocks, byte_spans, last_line_end, line_at
-from .._options import MAX_TEXT_BYTES, Layout, ReadOptions
+from ...core.arrow import as_strings, content, from_numpy, from_strings, join, lengths, scalar
+from ...core.texts import buffers
+from ..files import File, Span, blocks, byte_spans, last_line_end, line_at
+from ..options import MAX_TEXT_BYTES, FileLayout, ReadOptions
 from ._grid import column_names, header_cells, header_position, refuse_totals, without_filler
 from ._quotes import Quotes
 from ._text_output import TextWriter
@@ -31,7 +31,7 @@ _SAMPLE_ROWS = 60
 _QUOTE_SAMPLE_BYTES = 256 << 20
 
 
-def describe(file: File, options: ReadOptions, layout: Layout) -> Layout:
+def describe(file: File, options: ReadOptions, layout: FileLayout) -> FileLayout:
     head = file.head(options)
     if len(head) >= 1 << 18 and head.count(b"\n") < 3 * _SAMPLE_ROWS:  # long rows
         head = file.head(options, 2 * MAX_TEXT_BYTES if head.count(b"\n") < 3 else 4 << 20)
@@ -72,7 +72,7 @@ def _first_rows(text: str, delimiter: str, quoted: bool) -> list[tuple[list[str]
     return [(row, stream.tell()) for row in islice(filter(None, reader), _SAMPLE_ROWS)]
 
 
-def _fit(rows: list[list[str]], delimiter: str, layout: Layout) -> tuple[float, int]:
+def _fit(rows: list[list[str]], delimiter: str, layout: FileLayout) -> tuple[float, int]:
     """How evenly a delimiter divides the rows. Commas in prose, which a space follows, count for less."""
     rows = [row for row in rows if any(map(str.strip, row))]
     width, count = max(Counter(map(len, rows)).items(), key=lambda item: (item[1], item[0]), default=(1, 0))
@@ -106,7 +106,7 @@ def _uses_quotes(file: File, options: ReadOptions) -> bool:
     return quoted
 
 
-def spans(file: File, layout: Layout, part_bytes: int) -> list[tuple[Span, int]]:
+def spans(file: File, layout: FileLayout, part_bytes: int) -> list[tuple[Span, int]]:
     def cut(window: bytes) -> int:
         """A window may start inside quotes; then only that reading is free of faults. `read` checks every cut."""
         if not layout.quoted:
@@ -121,7 +121,7 @@ def spans(file: File, layout: Layout, part_bytes: int) -> list[tuple[Span, int]]
 
 
 def read(
-    file: File, layout: Layout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
+    file: File, layout: FileLayout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
 ) -> Iterator[pa.Table]:
     def cut(data: bytes, offset: int, last: bool) -> int:
         if not layout.quoted:
@@ -149,7 +149,7 @@ def read(
         refuse_totals(table)
 
 
-def _parse(block: memoryview, offset: int, file: File, layout: Layout, options: ReadOptions) -> pa.Table:
+def _parse(block: memoryview, offset: int, file: File, layout: FileLayout, options: ReadOptions) -> pa.Table:
     ragged = []
 
     def on_ragged(row: arrow_csv.InvalidRow) -> str:
@@ -194,7 +194,7 @@ def _parse(block: memoryview, offset: int, file: File, layout: Layout, options: 
 class Writer(TextWriter):
     """Quotes only the cells that need it."""
 
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: FileLayout) -> None:
         super().__init__(path, layout)
         self._started = False
 

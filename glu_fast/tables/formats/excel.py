@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
-from .._arrow import as_strings, from_strings, is_string, lengths, to_numpy
-from .._columns import name_key
-from .._files import File, Span, listing
-from .._options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, Layout, ReadOptions
+from ...core.arrow import as_strings, from_strings, is_string, lengths, to_numpy
+from ..columns import name_key
+from ..files import File, Span
+from ..options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, FileLayout, ReadOptions
 from ._grid import column_names, header_cells, header_position, refuse_totals, without_filler
 
 _ROWS, _COLUMNS, _CELL_UNITS = 1_048_576, 16_384, 32_767  # Excel's own limits
@@ -27,16 +27,16 @@ _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", 
 _EXACT = 10**15  # Excel keeps 15 digits of a number
 
 
-def describe(file: File, options: ReadOptions, layout: Layout) -> Layout:
+def describe(file: File, options: ReadOptions, layout: FileLayout) -> FileLayout:
     return replace(layout, encoding="utf-8", sheet=options.sheet)
 
 
-def spans(file: File, layout: Layout, part_bytes: int) -> list[tuple[Span, int]]:
+def spans(file: File, layout: FileLayout, part_bytes: int) -> list[tuple[Span, int]]:
     return []
 
 
 def read(
-    file: File, layout: Layout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
+    file: File, layout: FileLayout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
 ) -> Iterator[pa.Table]:
     import fastexcel
 
@@ -139,7 +139,7 @@ def _typed(column: pa.Array, text: pa.ChunkedArray) -> pa.Array | pa.ChunkedArra
 class Writer:
     """Streams rows to one sheet."""
 
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: FileLayout) -> None:
         import xlsxwriter
 
         self._layout = layout

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
-from .._arrow import (
+from ...core.arrow import (
     as_strings,
     from_numpy,
     from_strings,
@@ -23,8 +23,8 @@ from .._arrow import (
     scalar,
     whole,
 )
-from .._files import File, Span, listing
-from .._options import Layout, ReadOptions
+from ..files import File, Span
+from ..options import FileLayout, ReadOptions
 from . import SOURCE_LINE
 from ._lines import line_blocks, line_spans, split_lines
 from ._text_output import TextWriter
@@ -35,12 +35,12 @@ _PREFIX = "__label__"
 _LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 
 
-def describe(file: File, options: ReadOptions, layout: Layout) -> Layout:
+def describe(file: File, options: ReadOptions, layout: FileLayout) -> FileLayout:
     return layout
 
 
 def read(
-    file: File, layout: Layout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
+    file: File, layout: FileLayout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
 ) -> Iterator[pa.Table]:
     for _, block in line_blocks(file, options, span):
         lines = split_lines(block)

@@ -10,20 +10,20 @@ import pyarrow.parquet as pq
 
 from glu_serving.errors import GluError
 
-from .._columns import name_key
-from .._files import BLOCK_BYTES, File, Span
-from .._options import Layout, ReadOptions
+from ..columns import name_key
+from ..files import BLOCK_BYTES, File, Span
+from ..options import FileLayout, ReadOptions
 
 _ROW_GROUP_BYTES = 32 << 20
 _SHARD_BYTES = 256 << 20
 _BATCH_ROWS = 1 << 17  # for repeated values, which take far more room in memory than in the file
 
 
-def describe(file: File, options: ReadOptions, layout: Layout) -> Layout:
-    return Layout("parquet", ".parquet")
+def describe(file: File, options: ReadOptions, layout: FileLayout) -> FileLayout:
+    return FileLayout("parquet", ".parquet")
 
 
-def spans(file: File, layout: Layout, part_bytes: int) -> list[tuple[Span, int]]:
+def spans(file: File, layout: FileLayout, part_bytes: int) -> list[tuple[Span, int]]:
     with file.open() as stream:
         metadata = pq.read_metadata(stream)
     found, first, size = [], 0, 0
@@ -36,7 +36,7 @@ def spans(file: File, layout: Layout, part_bytes: int) -> list[tuple[Span, int]]
 
 
 def read(
-    file: File, layout: Layout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
+    file: File, layout: FileLayout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
 ) -> Iterator[pa.Table]:
     """Columns that are not asked for come as nulls, which lets the caller check that the shard has them."""
     if file.table is not None:
@@ -75,7 +75,7 @@ def _without_views(table: pa.Table) -> pa.Table:
 class Writer:
     """Writes one file, or a folder of shards where the layout has no extension. The first table sets the types."""
 
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: FileLayout) -> None:
         self._path, self._sharded = path, not layout.extension
         self._file: pq.ParquetWriter | None = None
         self._pending: list[pa.Table] = []

@@ -16,9 +16,9 @@ from pyarrow import json as arrow_json
 
 from glu_serving.errors import GluError
 
-from .._arrow import as_strings, content, from_strings, join, json_values, scalar, to_json, whole
-from .._files import File, Span, line_at
-from .._options import MAX_JSON_ARRAY_BYTES, Layout, ReadOptions
+from ...core.arrow import as_strings, content, from_strings, join, json_values, scalar, to_json, whole
+from ..files import File, Span, line_at
+from ..options import MAX_JSON_ARRAY_BYTES, FileLayout, ReadOptions
 from . import SOURCE_LINE
 from ._lines import line_blocks, line_spans, split_lines
 from ._text_output import TextWriter
@@ -27,18 +27,18 @@ _ARRAY_BATCH_ROWS = 50_000
 _BETWEEN = re.compile(r"\s*(?:(,)\s*|\]\s*\Z)")
 
 
-def describe(file: File, options: ReadOptions, layout: Layout) -> Layout:
+def describe(file: File, options: ReadOptions, layout: FileLayout) -> FileLayout:
     """Programs save both forms under both extensions."""
     is_array = file.head(options).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
     return replace(layout, format="json" if is_array else "jsonl")
 
 
-def spans(file: File, layout: Layout, part_bytes: int) -> list[tuple[Span, int]]:
+def spans(file: File, layout: FileLayout, part_bytes: int) -> list[tuple[Span, int]]:
     return line_spans(file, layout, part_bytes) if layout.format == "jsonl" else []
 
 
 def read(
-    file: File, layout: Layout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
+    file: File, layout: FileLayout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
 ) -> Iterator[pa.Table]:
     if layout.format == "json":
         rows = _array_rows(file, options)
@@ -138,7 +138,7 @@ def _parse_mixed(lines: list[str]) -> pa.Table:
 
 
 class Writer(TextWriter):
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: FileLayout) -> None:
         super().__init__(path, layout)
         self._rows = 0
 

@@ -2,7 +2,7 @@
 
 from glu_serving.lazy import lazy_exports
 
-__getattr__, __all__ = lazy_exports(
+__getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {".grid": ["Cell", "Grid", "read_grid"], ".results": ["Results"], ".runner": ["check_grid", "run_experiment"]},
 )

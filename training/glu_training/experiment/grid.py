@@ -11,12 +11,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from glu_fast.output import PathLike
+from glu_fast._support.output import PathLike
 from glu_fast.samplers.methods import Resampling
 from glu_fast.tables import ReadOptions
 from glu_serving.errors import GluError
 
-from ..settings import BILSTM, TrainSettings
+from ..models import kind_of
+from ..settings import TrainSettings
 
 PARTS = ("train", "valid", "test")
 MOST_CELLS = 10_000
@@ -160,7 +161,7 @@ def _settings(chosen: dict[str, Any], sized_later: bool, folder: Path) -> TrainS
     training = {name: value for name, value in chosen.items() if name not in _RESAMPLING}
     if "slang" in training:
         training["slang"] = _path(folder, training["slang"]).resolve()
-    if training.get("model", BILSTM) != BILSTM and _path(folder, training["model"]).is_dir():
+    if "model" in training and kind_of(training["model"]) == "encoder" and _path(folder, training["model"]).is_dir():
         training["model"] = _path(folder, training["model"]).resolve()
     settings = TrainSettings.from_dict(training)
     resampling = {name: value for name, value in chosen.items() if name in _RESAMPLING}

@@ -13,19 +13,21 @@ from typing import Any
 
 import numpy as np
 
+from glu_fast._support.output import PathLike, whole_output
 from glu_fast.evaluation import Evaluation, score_model
-from glu_fast.output import PathLike, whole_output
 from glu_fast.samplers.methods import Resampling
 from glu_fast.splitting import split_dataset
 from glu_fast.tables import Dataset, read_dataset
 from glu_fast.text import load_recipe
 from glu_serving.errors import GluError, require
 
-from .._data import prepare
-from .._parts import read_parts
-from .._validation import fingerprint
+from ..data import prepare
+from ..models import kind_of, model_class
+from ..parts import read_parts
 from ..run import RECORD, Run
-from ..settings import BILSTM, TrainSettings
+from ..settings import TrainSettings
+from ..training import train
+from ..validation import fingerprint
 from .grid import PARTS, Cell, Grid, read_grid
 from .report import write_results
 from .results import Outcome, Results
@@ -119,19 +121,10 @@ def _read_parts(grid: Grid) -> dict[str, Dataset]:
 
 
 def _check_model(settings: TrainSettings) -> None:
-    import transformers
-
-    from .._hardware import choose_device, choose_precision
-    from ..encoder import load_tokenizer, loading
+    from ..hardware import choose_device, choose_precision
 
     choose_precision(settings.precision, choose_device(settings.device))
-    if settings.model != BILSTM:
-        with loading(settings.model):
-            trust = settings.trust_remote_code
-            config = transformers.AutoConfig.from_pretrained(settings.model, trust_remote_code=trust)
-            load_tokenizer(settings.model, config, trust)
-        if (settings.max_length or 0) > (limit := getattr(config, "max_position_embeddings", 2**32)):
-            raise GluError(f"{settings.model} reads at most {limit} tokens. Lower max_length.")
+    model_class(kind_of(settings.model)).check(settings)
 
 
 def _folder(cells: Path, cell: Cell, data: list[str]) -> Path:
@@ -145,8 +138,6 @@ def _folder(cells: Path, cell: Cell, data: list[str]) -> Path:
 
 
 def _run_cell(cell: Cell, folder: Path, parts: dict[str, Dataset]) -> Outcome:
-    from .. import train
-
     if not (folder / RECORD).is_file():
         train(parts["train"], folder, valid=parts["valid"], settings=cell.settings, force=True)
     run = Run.load(folder)

@@ -1,0 +1,39 @@
+"""Text for a terminal, in which users' text is never markup or an escape code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """`text` on one line, with control characters spelled out."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def table_lines(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Aligned columns: whole numbers with thousands separators, other numbers to three decimals."""
+    from rich.cells import cell_len
+
+    lines = [[cell_text(value) for value in row] for row in [header, *rows]]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    numeric = [any(isinstance(row[at], int | float) for row in rows) for at in range(len(header))]
+    lines.insert(1, ["-" * width for width in widths])
+
+    def pad(cell: str, width: int, right: bool) -> str:
+        gap = " " * (width - cell_len(cell))
+        return gap + cell if right else cell + gap
+
+    return ["  ".join(map(pad, line, widths, numeric)).rstrip() for line in lines]
+
+
+def cell_text(value: Any) -> str:
+    """A table's cell as text."""
+    if isinstance(value, float):
+        return f"{value:,.3f}"
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    return "" if value is None else plain(str(value))

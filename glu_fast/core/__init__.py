@@ -1,0 +1,1 @@
+"""The data types that every command shares: labels, texts, terms and vectors."""

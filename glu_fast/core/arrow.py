@@ -1,0 +1,166 @@
+"""Moving between Arrow, NumPy and Python through buffers.
+
+`pa.array`, `pa.scalar`, `to_numpy` and any compute call given a Python value import pandas where it is installed,
+which takes longer than reading most files.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .texts import buffers
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
+
+def whole(column: Column) -> pa.Array:
+    """The column as one array."""
+    if isinstance(column, pa.Array):
+        return column
+    if column.num_chunks == 0:
+        return pa.nulls(0, column.type)
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def to_numpy(column: Column) -> np.ndarray:
+    """A column of numbers or booleans without nulls."""
+    array = whole(column)
+    if pa.types.is_boolean(array.type):
+        return to_numpy(array.cast(pa.uint8())).view(bool)
+    return np.from_dlpack(array) if len(array) else np.zeros(0, f"i{array.type.byte_width}")
+
+
+def from_numpy(values: np.ndarray) -> pa.Array:
+    """An array of whole numbers, or of booleans."""
+    if values.dtype == bool:
+        return from_numpy(values.view(np.uint8)).cast(pa.bool_())
+    data = pa.py_buffer(np.ascontiguousarray(values, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, data])
+
+
+def from_strings(values: Sequence[str | None]) -> pa.LargeStringArray:
+    """Half a surrogate pair, which UTF-8 cannot hold, becomes a question mark."""
+    encoded = [(value or "").encode(errors="replace") for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    valid = from_numpy(np.array([value is not None for value in values], bool)).buffers()[1]
+    parts = [valid, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(values), parts)
+
+
+def scalar(text: str) -> pa.Scalar:
+    return from_strings([text])[0]
+
+
+def take(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    return table.take(from_numpy(np.asarray(rows)))
+
+
+def is_string(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string()) or (pa.types.is_dictionary(kind) and is_string(kind.value_type))
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def as_strings(column: Column) -> pa.LargeStringArray:
+    """Any column as text without nulls. Lists and objects are written as JSON."""
+    nested = pa.types.is_nested(column.type)
+    strings = json_values(whole(column)) if nested else whole(column.cast(pa.large_string()))
+    return pc.coalesce(strings, scalar("")) if strings.null_count else strings
+
+
+def json_values(column: pa.Array) -> pa.LargeStringArray:
+    """Each cell as JSON, or null. A key that an object lacked in JSON is null in Arrow; it is left out again."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        members = [
+            join(f"{to_json(key.name)}: ", json_values(v), ", ") for key, v in zip(kind, column.flatten(), strict=True)
+        ]
+        inner = join(pa.repeat(scalar(""), len(column)), *(pc.coalesce(member, scalar("")) for member in members))
+        return _null_where(column.is_null(), join("{", pc.ascii_rtrim(inner, ", "), "}"))
+    if is_list(kind):
+        items = pc.coalesce(json_values(column.flatten()), scalar("null"))
+        lists = pa.LargeListArray.from_arrays(from_numpy(np.r_[0, np.cumsum(list_lengths(column))]), items)
+        return _null_where(column.is_null(), join("[", pc.binary_join(lists, scalar(", ")), "]"))
+    if pa.types.is_map(kind):
+        cells = column.to_pylist(maps_as_pydicts="lossy")
+        return from_strings([None if cell is None else to_json(cell) for cell in cells])
+    if pa.types.is_dictionary(kind):
+        return json_values(column.dictionary_decode())
+    values = column.cast(pa.large_string())
+    if pa.types.is_floating(kind):
+        is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(values, "-"))
+        return _null_where(
+            pc.match_substring(values, "n"), pc.if_else(is_whole, join(values, ".0"), values)
+        )  # nan, inf
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind):
+        return values
+    data = content(values)
+    special = set(data[(data < 32) | (data == ord('"')) | (data == ord("\\"))].tobytes().decode())
+    for character in sorted(special, reverse=True):  # the backslash first
+        values = pc.replace_substring(values, character, to_json(character)[1:-1])
+    return join('"', values, '"')
+
+
+def _null_where(mask: pa.Array, values: pa.Array) -> pa.Array:
+    return pc.if_else(mask, pa.nulls(1, values.type)[0], values)
+
+
+def list_lengths(lists: pa.Array) -> np.ndarray:
+    """How many values `flatten` gives for each list; a null has none."""
+    return to_numpy(pc.coalesce(pc.list_value_length(lists), from_numpy(np.zeros(1, np.int64))[0]))
+
+
+def lengths(strings: pa.LargeStringArray) -> np.ndarray:
+    """The bytes of each string."""
+    return np.diff(buffers(strings)[1])
+
+
+def content(strings: pa.LargeStringArray) -> np.ndarray:
+    """The bytes of all the strings, end to end."""
+    data, offsets = buffers(strings)
+    return data[offsets[0] : offsets[-1]]
+
+
+def join(*pieces: pa.Array | str) -> pa.LargeStringArray:
+    """Concatenate string arrays and constants, row by row."""
+    return pc.binary_join_element_wise(*(scalar(p) if isinstance(p, str) else p for p in (*pieces, "")))
+
+
+def encode(column: Column) -> tuple[np.ndarray, pa.LargeStringArray]:
+    """Each row's position among the distinct values of a column, and those values as text."""
+    if pa.types.is_floating(column.type):  # NaN is a gap
+        column = whole(column.cast(pa.float64()) if pa.types.is_float16(column.type) else column)
+        column = _null_where(pc.is_nan(column), column)
+    if is_string(column.type) or pa.types.is_nested(column.type) or pa.types.is_null(column.type):
+        column = as_strings(column)
+    elif pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    encoded = whole(column).dictionary_encode("encode")
+    return to_numpy(encoded.indices), as_strings(encoded.dictionary)
+
+
+def plain_flags(column: Column) -> np.ndarray | None:
+    """Which cells are 1, if every cell is plainly 0 or 1. Most label columns are, and this needs no hashing."""
+    if column.null_count or not len(column):
+        return None
+    if pa.types.is_integer(column.type):
+        digits = to_numpy(column)
+    elif column.type == pa.string():
+        cells = whole(column)
+        _, offset_bytes, data = cells.buffers()
+        offsets = np.frombuffer(offset_bytes, np.int32, len(cells) + 1, 4 * cells.offset)
+        if offsets[-1] - offsets[0] != len(cells) or (offsets[1:] == offsets[:-1]).any():
+            return None
+        digits = np.frombuffer(data, np.uint8, len(cells), offsets[0]) - np.uint8(ord("0"))
+    else:
+        return None
+    return digits == 1 if digits.min() >= 0 and digits.max() <= 1 else None

@@ -1,0 +1,98 @@
+"""The third pass: score rows, and find the score at which each label set's quota runs out.
+
+Scores are whole millionths, so equal ones tie exactly. Only histograms of them return to the caller. A row is scored
+exactly only if its lower bound leaves it a chance of staying.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import offsets, run_starts
+from .buckets import Block
+from .scorers import Scorer
+
+_UNIT = 1e6
+_SCORE_BITS = 22
+LAST = (1 << _SCORE_BITS) - 1  # the score of a row with no term: above every distance
+
+
+class Scores(NamedTuple):
+    """For each member of a block: its score, or a lower bound of it."""
+
+    values: np.ndarray
+    exact: np.ndarray
+
+
+class Histogram(NamedTuple):
+    """How many rows of each bucket have each exact score, and each bucket's lowest bound among its other rows."""
+
+    buckets: np.ndarray
+    scores: np.ndarray
+    counts: np.ndarray
+    lowest_bounds: np.ndarray
+
+
+def score_likely(
+    block: Block, idf: np.ndarray, scorer: Scorer | None, sets: np.ndarray, fractions: np.ndarray
+) -> tuple[Scores, Histogram]:
+    """Bound every row, and score exactly the most promising `fractions` of each bucket: enough to fill every quota.
+
+    Without a scorer, and in a bucket that is kept whole or not at all, all rows with a term tie.
+    """
+    buckets = block.buckets
+    scores = Scores(np.where(block.empty, LAST, 0).astype(np.int32), np.ones(len(buckets), bool))
+    contested = np.flatnonzero(((fractions > 0) & (fractions < 1))[buckets] & (scores.values == 0))
+    if scorer is not None and len(contested):
+        vectors = scorer.adopt(block.counts.weighted(idf), block.keys)
+        row_sets = np.empty_like(buckets)
+        row_sets[block.members] = sets[buckets]
+        bounds, exact = scorer.score(vectors, row_sets, np.full(len(buckets), -np.inf))
+        rows = block.members[contested]
+        scores.values[contested], scores.exact[contested] = _rounded(bounds[rows]), exact[rows]
+        if not scores.exact.all():
+            wanted = np.ceil(fractions * np.diff(block.bucket_starts)).astype(np.int64)
+            reach = quota_scores(buckets, scores.values, np.ones(len(buckets), np.int64), wanted)
+            todo = np.flatnonzero(~scores.exact & (scores.values <= reach[buckets]))
+            values, _ = scorer.score(vectors.take(block.members[todo]), sets[buckets[todo]], None)
+            scores.values[todo], scores.exact[todo] = _rounded(values), True
+    return scores, _histogram(buckets, scores, len(sets))
+
+
+def score_rest(
+    block: Block, idf: np.ndarray, scorer: Scorer, sets: np.ndarray, scores: Scores, cuts: np.ndarray
+) -> tuple[Scores, Histogram]:
+    """Settle every row whose bound does not exceed its bucket's cut."""
+    buckets = block.buckets
+    todo = np.flatnonzero(~scores.exact & (scores.values <= cuts[buckets]))
+    vectors = scorer.adopt(block.counts.take(block.members[todo]).weighted(idf), block.keys)
+    values, exact = scorer.score(vectors, sets[buckets[todo]], (cuts[buckets[todo]] + 1) / _UNIT)
+    scores = Scores(scores.values.copy(), scores.exact.copy())
+    scores.values[todo], scores.exact[todo] = _rounded(values), exact
+    return scores, _histogram(buckets, scores, len(sets))
+
+
+def quota_scores(groups: np.ndarray, scores: np.ndarray, counts: np.ndarray, quotas: np.ndarray) -> np.ndarray:
+    """For each group, the score of its quota-th lowest row, or -1 if its quota is 0. An entry is `counts` rows."""
+    keys = groups << _SCORE_BITS | scores
+    order = np.argsort(keys)
+    before = offsets(counts[order])
+    starts = np.searchsorted(keys[order], np.arange(len(quotas)) << _SCORE_BITS)
+    cuts = np.full(len(quotas), -1)
+    cuts[quotas > 0] = scores[order[np.searchsorted(before, (before[starts] + quotas)[quotas > 0]) - 1]]
+    return cuts
+
+
+def _rounded(scores: np.ndarray) -> np.ndarray:
+    return np.rint(scores * _UNIT)
+
+
+def _histogram(buckets: np.ndarray, scores: Scores, n_buckets: int) -> Histogram:
+    keys = np.sort((buckets << _SCORE_BITS | scores.values)[scores.exact])
+    starts = run_starts(keys)
+    keys = keys[starts[:-1]]
+    lowest = np.full(n_buckets, LAST + 1, np.int32)
+    np.minimum.at(lowest, buckets[~scores.exact], scores.values[~scores.exact])
+    return Histogram(keys >> _SCORE_BITS, (keys & LAST).astype(np.int32), np.diff(starts), lowest)

@@ -1,1 +1,0 @@
-"""Group-Level Undersampling as passes over chunks, shared by memory, disk and cluster runs."""

@@ -1,0 +1,1 @@
+"""Exact searches for the nearest and the farthest rows."""

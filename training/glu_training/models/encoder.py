@@ -1,0 +1,200 @@
+"""Hugging Face encoders: fetching one, and the module that training and export see."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from glu_serving.errors import GluError
+from glu_serving.manifest import Manifest, Task
+
+from ..settings import TrainSettings
+from . import _first_token
+from .base import Model, NewModel, Purpose, check_length
+
+_PROBLEM_TYPES = {"multilabel": "multi_label_classification", "single-label": "single_label_classification"}
+
+
+class Encoder(Model):
+    """Token arrays in, the logits of each window out. `transformer` is the plain transformers classifier."""
+
+    def __init__(self, transformer: Any) -> None:
+        super().__init__()
+        self.transformer = transformer
+        self.takes_types = (
+            "token_type_ids" in inspect.signature(transformer.forward).parameters
+            and getattr(transformer.config, "type_vocab_size", 2) > 1
+        )
+        self._shortcut = _first_token.supports(transformer)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        types = token_type_ids if self.takes_types else None
+        if self._shortcut:
+            return _first_token.first_token_logits(self.transformer, input_ids, attention_mask, types)
+        return self.plain_logits(input_ids=input_ids, attention_mask=attention_mask, token_type_ids=types)
+
+    def plain_logits(self, **tokens: Tensor) -> Tensor:
+        if not self.takes_types:
+            tokens.pop("token_type_ids", None)
+        return self.transformer(**tokens).logits
+
+    @property
+    def output(self) -> nn.Linear:  # type: ignore[override]
+        """The layer that gives the logits."""
+        linears = [module for module in self.transformer.modules() if isinstance(module, nn.Linear)]
+        return [layer for layer in linears if layer.out_features == self.transformer.config.num_labels][-1]
+
+    @property
+    def embedding(self) -> nn.Module:  # type: ignore[override]
+        """The word embeddings."""
+        return self.transformer.get_input_embeddings()
+
+    @property
+    def size(self) -> tuple[int, int]:  # type: ignore[override]
+        """The width, and the number of layers."""
+        return self.transformer.config.hidden_size, self.transformer.config.num_hidden_layers
+
+    @property
+    def limit(self) -> int:  # type: ignore[override]
+        """The most tokens that the model can read at once."""
+        positions = getattr(getattr(self.transformer.base_model, "embeddings", None), "position_embeddings", None)
+        unused = getattr(positions, "padding_idx", None)  # RoBERTa and MPNet count positions from after this one
+        return getattr(self.transformer.config, "max_position_embeddings", 512) - (0 if unused is None else unused + 1)
+
+    @classmethod
+    def create(cls, purpose: Purpose, settings: TrainSettings) -> NewModel:
+        model, tokenizer = fetch(
+            settings.model, purpose.labels, purpose.task, settings.dropout, settings.trust_remote_code
+        )
+        model._tokenizer = tokenizer
+        return NewModel(model, tokenizer.backend_tokenizer, tokenizer.pad_token_id)
+
+    @classmethod
+    def check(cls, settings: TrainSettings) -> None:
+        with loading(settings.model):
+            trust = settings.trust_remote_code
+            config = transformers.AutoConfig.from_pretrained(settings.model, trust_remote_code=trust)
+            load_tokenizer(settings.model, config, trust)
+        check_length(settings.max_length, getattr(config, "max_position_embeddings", None))
+
+    def defaults(self, task: Task, rows: int) -> dict[str, Any]:
+        """Wider encoders need lower rates, and fewer rows need more epochs."""
+        rate = min(1e-3, 2e-4 * (384 / self.size[0]) ** 2)
+        return {
+            "epochs": min(30, max(3, round(330 / math.sqrt(rows)))),
+            "learning_rate": float(f"{rate:.1g}"),
+            "head_rate_factor": 15.0,
+            "batch_size": 32,
+            "loss": "bce" if task == "single-label" else "asymmetric",
+        }
+
+    def save(self, folder: Path, tokenizer: Tokenizer, manifest: Manifest) -> None:
+        """The folder is also a plain transformers model."""
+        assert manifest.window
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        self._tokenizer.model_max_length = manifest.window.max_length
+        self._tokenizer.padding_side = "right"
+        with quiet():
+            self.transformer.save_pretrained(folder)
+            self._tokenizer.save_pretrained(folder)
+
+    @classmethod
+    def load(cls, folder: Path, trust_remote_code: bool = False) -> Encoder:
+        with quiet():
+            return cls(
+                transformers.AutoModelForSequenceClassification.from_pretrained(
+                    folder, use_safetensors=True, trust_remote_code=trust_remote_code
+                )
+            )
+
+
+def fetch(
+    name: str, labels: Sequence[str], task: Task, dropout: float | None, trust_remote_code: bool
+) -> tuple[Encoder, Any]:
+    """A pretrained encoder with an output for each label, and its transformers tokenizer."""
+    with loading(name):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust_remote_code)
+        tokenizer = load_tokenizer(name, config, trust_remote_code)
+        config.id2label = dict(enumerate(labels))
+        config.label2id = {label: column for column, label in enumerate(labels)}
+        config.problem_type = _PROBLEM_TYPES[task]
+        if config.pad_token_id is None:
+            config.pad_token_id = tokenizer.pad_token_id
+        if dropout is not None:
+            keys = [key for key in _HEAD_DROPOUTS if hasattr(config, key)]
+            if not keys:
+                raise GluError(f"{name} has no dropout before its output layer. Leave --dropout out.")
+            setattr(config, keys[0], dropout)
+        transformer = transformers.AutoModelForSequenceClassification.from_pretrained(
+            name, config=config, ignore_mismatched_sizes=True, trust_remote_code=trust_remote_code
+        )
+    model = Encoder(transformer.to(torch.float32))
+    if config.model_type == "bert":
+        # The pooler was fitted to another task, or to none. In MiniLM it shrinks the first token's signal fivefold.
+        nn.init.eye_(transformer.base_model.pooler.dense.weight)
+        nn.init.zeros_(transformer.base_model.pooler.dense.bias)
+    # A transformers pipeline must feed the saved model what training fed it.
+    names = ["input_ids", *["token_type_ids"] * model.takes_types, "attention_mask"]
+    tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = names
+    return model, tokenizer
+
+
+_HEAD_DROPOUTS = ("seq_classif_dropout", "classifier_dropout_prob", "classifier_dropout", "cls_dropout")
+
+
+def load_tokenizer(name: str, config: Any, trust_remote_code: bool = False) -> Any:
+    """The model's fast tokenizer."""
+    loader = transformers.AutoTokenizer
+    if config.model_type == "albert" and transformers.utils.cached_file(
+        name, "vocab.txt", _raise_exceptions_for_missing_entries=False
+    ):
+        loader = transformers.BertTokenizerFast  # IndoBERT-lite is an ALBERT with BERT's vocabulary
+    tokenizer = loader.from_pretrained(name, trust_remote_code=trust_remote_code)
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise GluError(f"{name} has no tokenizer that can be saved as tokenizer.json. Choose another model.")
+    if tokenizer.pad_token_id is None:
+        raise GluError(f"The tokenizer of {name} has no padding token. Choose an encoder, such as a BERT model.")
+    return tokenizer
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Turn whatever goes wrong in reading a model into one line."""
+    try:
+        with quiet():
+            yield
+    except (GluError, MemoryError):
+        raise
+    except Exception as error:  # the hub, transformers, safetensors and tokenizers share no error type
+        cause = " ".join(str(error).strip().partition("\n")[0].split())
+        if "trust_remote_code" in str(error):
+            advice = "It needs to run code of its own. If you trust its authors, add --trust-remote-code."
+        elif Path(name).is_dir():
+            advice = f"The folder needs a config.json, weights and a tokenizer. The cause: {cause}"
+        else:
+            advice = f"It is no folder here, and fetching it failed. Check the name and the network. The cause: {cause}"
+        raise GluError(f"Cannot load the model {name}. {advice}") from error
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Silence transformers, which warns of every new output layer."""
+    level = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "mtime may not be reliable")  # of checkpoints within one second
+            yield
+    finally:
+        transformers.logging.set_verbosity(level)
