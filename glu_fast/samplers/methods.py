@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from glu_serving.errors import GluError
 
@@ -16,18 +16,24 @@ if TYPE_CHECKING:
 _PAPER_RULE = ("ratio_baseline", "min_member", "headroom")
 _GLU = ("keep", "select", *_PAPER_RULE)
 
-# Each method's sampler, and the settings that it reads besides the seed.
-_SAMPLERS = {
-    "glu": ("GroupLevelUnderSampler", _GLU),
-    "single-label": ("SingleLabelSampler", ("keep",)),
-    "random": ("RandomSampler", ("keep",)),
-    "nearmiss": ("LabelwiseNearMiss", ("keep",)),
-    "lp-rus": ("LabelSetUnderSampler", ("keep",)),
-    "ml-rus": ("LabelUnderSampler", ("keep",)),
-    "ml-ros": ("LabelOverSampler", ("keep",)),
-    "hybrid": ("HybridSampler", (*_GLU, "floor")),
+
+class _Method(NamedTuple):
+    sampler: str  # the class's name
+    settings: tuple[str, ...]  # those that it reads, besides the seed
+    needs_texts: bool
+
+
+_METHODS = {
+    "glu": _Method("GroupLevelUnderSampler", _GLU, needs_texts=True),
+    "single-label": _Method("SingleLabelSampler", ("keep",), needs_texts=False),
+    "random": _Method("RandomSampler", ("keep",), needs_texts=False),
+    "nearmiss": _Method("LabelwiseNearMiss", ("keep",), needs_texts=True),
+    "lp-rus": _Method("LabelSetUnderSampler", ("keep",), needs_texts=False),
+    "ml-rus": _Method("LabelUnderSampler", ("keep",), needs_texts=False),
+    "ml-ros": _Method("LabelOverSampler", ("keep",), needs_texts=False),
+    "hybrid": _Method("HybridSampler", (*_GLU, "floor"), needs_texts=True),
 }
-METHODS = tuple(_SAMPLERS)
+METHODS = tuple(_METHODS)
 
 
 @dataclass(frozen=True)
@@ -57,10 +63,15 @@ class Resampling:
         check_number("floor", self.floor, 1)
         Rule(select=self.select, seed=self.seed, **{name: getattr(self, name) for name in _PAPER_RULE})  # checks them
         for name in self._changed():
-            if name not in _SAMPLERS[self.method][1]:
+            if name not in _METHODS[self.method].settings:
                 raise GluError(f"{name} does not apply to the method {self.method}; leave it out.")
             if name in _PAPER_RULE and self.keep is not None:
                 raise GluError(f"{name} belongs to the paper's rule, which keep replaces; give one or the other.")
+
+    @property
+    def needs_texts(self) -> bool:
+        """Whether the method looks at the texts. The others choose rows by their labels alone."""
+        return _METHODS[self.method].needs_texts
 
     def _changed(self) -> list[str]:
         settings = (field for field in fields(self) if field.name not in ("method", "seed"))
@@ -79,7 +90,6 @@ class Resampling:
         """A new scikit-learn estimator with `fit_resample`."""
         from .. import samplers
 
-        name, settings = _SAMPLERS[self.method]
-        return getattr(samplers, name)(
-            **{setting: getattr(self, setting) for setting in settings}, random_state=self.seed
-        )
+        method = _METHODS[self.method]
+        settings = {name: getattr(self, name) for name in method.settings}
+        return getattr(samplers, method.sampler)(**settings, random_state=self.seed)
