@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .arrays import offsets, sum_by
 from .labels import Labels
 
 
@@ -22,6 +24,27 @@ class Level:
     largest: int
 
 
+@dataclass(frozen=True)
+class Spread:
+    """Some label sets, such as those of one level, and the minimum, maximum, mean and deviation of their sizes."""
+
+    rows: int = 0
+    label_sets: int = 0
+    min: int = 0
+    max: int = 0
+    mean: float = 0.0
+    std: float = 0.0
+
+    @classmethod
+    def of(cls, sizes: np.ndarray) -> Spread:
+        """Describe the label sets of these sizes. One with no rows does not count."""
+        sizes = sizes[sizes > 0]
+        if not len(sizes):
+            return cls()
+        rows, smallest, largest = int(sizes.sum()), int(sizes.min()), int(sizes.max())
+        return cls(rows, len(sizes), smallest, largest, float(sizes.mean()), float(sizes.std()))
+
+
 @dataclass(frozen=True, eq=False)
 class Imbalance:
     """The distinct label sets of a data set and how many rows each has, from which every measure follows."""
@@ -31,8 +54,27 @@ class Imbalance:
 
     @classmethod
     def of(cls, labels: Labels) -> Imbalance:
+        """Count the label sets of some rows."""
+        return cls.of_rows(labels)[0]
+
+    @classmethod
+    def of_rows(cls, labels: Labels) -> tuple[Imbalance, np.ndarray]:
+        """Count the label sets of some rows, and give each row's position among them."""
         sets, set_of_row = labels.label_sets()
-        return cls(sets, np.bincount(set_of_row, minlength=len(sets)))
+        return cls(sets, np.bincount(set_of_row, minlength=len(sets))), set_of_row
+
+    @classmethod
+    def merge(cls, parts: Sequence[Imbalance]) -> tuple[Imbalance, list[np.ndarray]]:
+        """Add up the counts of several batches, matching labels by name.
+
+        For each part, the list gives the position of each of its label sets among the merged ones.
+        """
+        if not parts:
+            return cls(Labels(np.zeros(1, np.int64), np.zeros(0, np.int32), ()), np.zeros(0, np.int64)), []
+        sets, positions = Labels.concat([part.sets for part in parts]).label_sets()
+        sizes = sum_by(positions, np.concatenate([part.sizes for part in parts]), len(sets))
+        edges = offsets(np.array([len(part.sets) for part in parts]))
+        return cls(sets, sizes), np.split(positions, edges[1:-1])
 
     @property
     def rows(self) -> int:
@@ -58,6 +100,12 @@ class Imbalance:
                 Level(level, int(sizes.sum()), len(sizes), float(sizes.mean()), int(sizes.min()), int(sizes.max()))
             )
         return found
+
+    @property
+    def spreads(self) -> dict[int, Spread]:
+        """The label sets of each level, from the lowest. A level is the rows with the same number of labels."""
+        levels = self.sets.levels
+        return {level: Spread.of(self.sizes[levels == level]) for level in np.unique(levels).tolist()}
 
     def largest_sets(self, count: int) -> list[tuple[tuple[str, ...], int]]:
         """The names and rows of the commonest label sets."""

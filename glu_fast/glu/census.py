@@ -4,78 +4,107 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from glu_serving.errors import GluError
 
-from ..core.arrays import offsets, sum_by
+from ..core.arrays import offsets
+from ..core.imbalance import Imbalance
 from ..core.labels import Labels
 from .executors import Executor, Handle
 from .filters import Filters
 from .sources import RowSource, group_parts
 
-DROPPED = -1  # the label set of a row that a filter dropped
+DROPPED = -1  # the label set of a row that takes no part, such as one that a filter dropped
+
+
+class Group(NamedTuple):
+    """Consecutive parts that one task reads. It numbered its label sets before the other groups' were known."""
+
+    parts: list[RowSource]
+    first_row: int  # in the whole input
+    local_sets: Handle  # each row's label set in the group's own numbering
+    renumbering: np.ndarray  # from its own numbering to the census's; the last entry is DROPPED
 
 
 @dataclass(frozen=True)
 class Census:
-    """The label sets of the rows that pass the filters, and where the rows of each group of parts belong."""
+    """The label sets of the rows that take part, and where the rows of each group of parts belong."""
 
     sets: Labels
     sizes: np.ndarray
     dropped: dict[str, int]
     part_rows: list[int]
-    groups: list[list[RowSource]]
-    local_sets: list[Handle]  # for each group, each row's label set in the group's own numbering
-    renumberings: list[np.ndarray]  # for each group, from its own numbering to `sets`; the last entry is DROPPED
-
-    @property
-    def calls(self) -> list[tuple[Any, ...]]:
-        """For each group: its first row's position, its rows' local label sets, and their renumbering."""
-        firsts = offsets(np.array(self.part_rows))[offsets(np.array(list(map(len, self.groups))))[:-1]]
-        return list(zip(firsts.tolist(), self.local_sets, self.renumberings, strict=True))
+    groups: list[Group]
 
 
-def take_census(parts: Sequence[RowSource], filters: Filters, executor: Executor) -> Census:
-    """Read the labels of every part, and the texts only if a filter needs them."""
-    groups = group_parts(parts, executor.threads)
-    counted = list(executor.map(_count_group, [(group, filters) for group in groups], "Counting label sets"))
-    tallies, n_rows, drops = zip(*(summary for _, summary in counted), strict=True)
-    part_rows = [count for counts in n_rows for count in counts]
-    (sets, sizes), renumberings = _merge(tallies)
-    dropped = {name: sum(drop[name] for drop in drops) for name in filters.names}
-    if not len(sets):
-        raise GluError("No rows are left to resample after the filters." if any(part_rows) else "There are no rows.")
-    return Census(sets, sizes, dropped, part_rows, groups, [handle for handle, _ in counted], renumberings)
+class _GroupCount(NamedTuple):
+    tally: Imbalance
+    part_rows: list[int]
+    dropped: dict[str, int]
 
 
-Tally = tuple[Labels, np.ndarray]  # distinct label sets and their sizes
+def take_census(
+    parts: Sequence[RowSource], filters: Filters, executor: Executor, among: np.ndarray | None = None
+) -> Census:
+    """Read the labels of every part, and the texts only if a filter needs them. `among` is a mask of the rows."""
+    grouped = group_parts(parts, executor.threads)
+    calls = [(group, filters) for group in grouped]
+    local_sets, counts = zip(*executor.map(_count_group, calls, "Counting label sets"), strict=True)
+    tallies = [count.tally for count in counts]
+    edges = offsets(np.array([sum(count.part_rows) for count in counts])).tolist()
+    if among is not None:
+        masks = np.split(checked_mask(among, edges[-1]), edges[1:-1])
+        recounts = list(zip(local_sets, tallies, masks, strict=True))
+        local_sets, tallies = zip(*executor.map(_count_among, recounts, "Counting label sets"), strict=True)
+    total, renumberings = Imbalance.merge(tallies)
+    if not total.rows:
+        raise GluError("No rows are left to resample after the filters." if edges[-1] else "There are no rows.")
+    return Census(
+        total.sets,
+        total.sizes,
+        dropped={name: sum(count.dropped[name] for count in counts) for name in filters.names},
+        part_rows=[rows for count in counts for rows in count.part_rows],
+        groups=list(map(Group, grouped, edges, local_sets, map(_with_dropped, renumberings))),
+    )
 
 
-def _count_group(
-    parts: list[RowSource], filters: Filters
-) -> tuple[np.ndarray, tuple[Tally, list[int], dict[str, int]]]:
+def checked_mask(among: np.ndarray, n_rows: int) -> np.ndarray:
+    """`among`, once it is sure to hold one boolean a row."""
+    if among.dtype != bool or among.shape != (n_rows,):
+        raise ValueError(f"Expected a mask of {n_rows:,} booleans; got {among.dtype} of shape {among.shape}.")
+    return among
+
+
+def _count_group(parts: list[RowSource], filters: Filters) -> tuple[np.ndarray, _GroupCount]:
     dropped, part_rows = dict.fromkeys(filters.names, 0), [0] * len(parts)
-    tallies, rows = [], []
+    tallies, batch_sets = [], []
     for at, part in enumerate(parts):
         for batch in part.batches(texts=filters.needs_texts):
             passed = filters.apply(batch.texts, batch.labels, dropped)
             labels = batch.labels if passed.all() else batch.labels.take(np.flatnonzero(passed))
-            sets, set_of_row = labels.label_sets()
-            tallies.append((sets, np.bincount(set_of_row, minlength=len(sets))))
-            rows.append(np.full(len(passed), DROPPED, np.int32))
-            rows[-1][passed] = set_of_row
+            tally, set_of_row = Imbalance.of_rows(labels)
+            tallies.append(tally)
+            batch_sets.append(np.full(len(passed), DROPPED, np.int32))
+            batch_sets[-1][passed] = set_of_row
             part_rows[at] += len(passed)
-    tally, renumberings = _merge(tallies)
-    return np.concatenate([np.zeros(0, np.int32), *map(np.take, renumberings, rows)]), (tally, part_rows, dropped)
+    total, renumberings = Imbalance.merge(tallies)
+    renumbered = [_with_dropped(new)[old] for new, old in zip(renumberings, batch_sets, strict=True)]
+    return np.concatenate([np.zeros(0, np.int32), *renumbered]), _GroupCount(total, part_rows, dropped)
 
 
-def _merge(tallies: Sequence[Tally]) -> tuple[Tally, list[np.ndarray]]:
-    if not tallies:
-        return (Labels(np.zeros(1, np.int64), np.zeros(0, np.int32), ()), np.zeros(0, np.int64)), []
-    sets, merged = Labels.concat([sets for sets, _ in tallies]).label_sets()
-    sizes = sum_by(merged, np.concatenate([sizes for _, sizes in tallies]), len(sets))
-    ends = np.cumsum([len(sets) for sets, _ in tallies])
-    return (sets, sizes), [np.append(some, np.int32(DROPPED)) for some in np.split(merged, ends[:-1])]
+def _count_among(local_sets: np.ndarray, tally: Imbalance, among: np.ndarray) -> tuple[np.ndarray, Imbalance]:
+    """A group's rows and tally again, without the rows outside `among` and the label sets that only they had."""
+    local_sets = np.where(among, local_sets, DROPPED)
+    sizes = np.bincount(local_sets[local_sets != DROPPED], minlength=len(tally.sets))
+    left = np.flatnonzero(sizes)
+    renumbering = np.full(len(sizes), DROPPED, np.int32)
+    renumbering[left] = np.arange(len(left))
+    return _with_dropped(renumbering)[local_sets], Imbalance(tally.sets.take(left), sizes[left])
+
+
+def _with_dropped(renumbering: np.ndarray) -> np.ndarray:
+    """A renumbering under which DROPPED, which reads the last entry, stays what it is."""
+    return np.append(renumbering, np.int32(DROPPED))

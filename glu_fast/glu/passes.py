@@ -48,10 +48,14 @@ class _Partition:
 
 
 def select_rows(
-    parts: Sequence[RowSource], rule: Rule, executor: Executor, filters: Filters | None = None
+    parts: Sequence[RowSource],
+    rule: Rule,
+    executor: Executor,
+    filters: Filters | None = None,
+    among: np.ndarray | None = None,
 ) -> Selection:
-    """Group-Level Undersampling of the rows of `parts`."""
-    census = take_census(parts, filters or Filters(), executor)
+    """Group-Level Undersampling of the rows of `parts`, or of those where the mask `among` is true."""
+    census = take_census(parts, filters or Filters(), executor, among)
     levels, sizes = census.sets.levels, census.sizes
     caps, references, quotas = None, {}, sizes
     select = rule.select.replace("auto", "nearmiss2" if rule.keep is None else "herding")
@@ -70,7 +74,7 @@ def select_rows(
 
     kept = []
     if not needed.all():
-        calls = [(*call, ~needed) for call in census.calls]
+        calls = [(g.first_row, g.local_sets, g.renumbering, ~needed) for g in census.groups]
         kept += [positions for _, positions in executor.map(_rows_of, calls, "Listing whole levels")]
     if needed.any():
         row_bytes = sum(part.size for part in parts) / sum(census.part_rows)
@@ -103,7 +107,7 @@ def _vectorise(
 ) -> tuple[list[_Partition], np.ndarray]:
     """The partitions with their terms' idf, and the content hash of each label set."""
     shared = executor.share(_same, layout)
-    calls = [(group, *call, shared, rule.seed) for group, call in zip(census.groups, census.calls, strict=True)]
+    calls = [(g.parts, g.first_row, g.local_sets, g.renumbering, shared, rule.seed) for g in census.groups]
     spans = layout.partitions
     pieces = executor.shuffle(scatter, calls, len(spans), "Reading texts")
     calls = [(some, span.stop - span.start, rule.seed) for some, span in zip(pieces, spans, strict=True)]

@@ -8,27 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.imbalance import Spread
 from ..core.labels import Labels
-
-
-@dataclass(frozen=True)
-class Spread:
-    """The label sets of one level that have rows, and the minimum, maximum, mean and deviation of their sizes."""
-
-    rows: int = 0
-    label_sets: int = 0
-    min: int = 0
-    max: int = 0
-    mean: float = 0.0
-    std: float = 0.0
-
-    @classmethod
-    def of(cls, sizes: np.ndarray) -> Spread:
-        """Describe these sizes."""
-        sizes = sizes[sizes > 0]
-        if not len(sizes):
-            return cls()
-        return cls(sizes.sum().item(), len(sizes), *(f(sizes).item() for f in (np.min, np.max, np.mean, np.std)))
 
 
 @dataclass(frozen=True)

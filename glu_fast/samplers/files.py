@@ -13,8 +13,9 @@ import pyarrow as pa
 from glu_serving.errors import GluError
 
 from .._support.output import PathLike, check_output
+from ..glu.census import checked_mask
 from ..glu.cluster import connect
-from ..glu.executors import LocalExecutor
+from ..glu.executors import Executor, LocalExecutor
 from ..glu.filters import Filters
 from ..glu.passes import Selection, select_rows
 from ..glu.report import Report
@@ -51,12 +52,7 @@ def resample_files(
     if report is not None:
         _check_report(report, output, inputs=scan.inputs, force=force)
     with nullcontext() if scheduler is None else connect(scheduler) as cluster:
-        if resampling.method == "glu":
-            local = LocalExecutor(n_jobs, spill=sum(part.size for part in scan.parts) > SPILL_BYTES)
-            positions, part_rows, outcome = select_rows(scan.parts, resampling.rule(), cluster or local, filters)
-        else:
-            positions, part_rows, outcome = _select_in_memory(scan, resampling, filters)
-        outcome = replace(outcome, label_sets=gather_labels(scan, [outcome.label_sets]))
+        positions, part_rows, outcome = _select(scan, resampling, filters, n_jobs=n_jobs, cluster=cluster)
         scan.write_rows(positions, part_rows, output, force, map=cluster and cluster.stream)
     if report is not None:
         from ..core.imbalance import Imbalance
@@ -67,21 +63,48 @@ def resample_files(
     return outcome
 
 
+def select_positions(
+    scan: Scan, resampling: Resampling, among: np.ndarray | None = None, *, n_jobs: int | None = -1
+) -> np.ndarray:
+    """The ascending positions in `scan` that `resampling` keeps; a position repeats for each copy.
+
+    With `among`, a boolean for each row of the scan, the method sees only the rows where that is true.
+    """
+    return _select(scan, resampling, Filters(), among, n_jobs).positions
+
+
 def _check_report(report: PathLike, output: PathLike, *, inputs: list[Any], force: bool) -> None:
     if Path(report).resolve() == Path(output).resolve():
         raise GluError(f"The report and the kept rows cannot both go to {output}.")
     check_output(report, inputs=inputs, force=force)
 
 
-def _select_in_memory(scan: Scan, resampling: Resampling, filters: Filters) -> Selection:
-    with_texts = filters.needs_texts or resampling.method in ("nearmiss", "hybrid")
+def _select(
+    scan: Scan,
+    resampling: Resampling,
+    filters: Filters,
+    among: np.ndarray | None = None,
+    n_jobs: int | None = -1,
+    cluster: Executor | None = None,
+) -> Selection:
+    if resampling.method == "glu":
+        local = LocalExecutor(n_jobs, spill=sum(part.size for part in scan.parts) > SPILL_BYTES)
+        selection = select_rows(scan.parts, resampling.rule(), cluster or local, filters, among)
+    else:
+        selection = _select_in_memory(scan, resampling, filters, among)
+    label_sets = gather_labels(scan, [selection.report.label_sets])
+    return selection._replace(report=replace(selection.report, label_sets=label_sets))
+
+
+def _select_in_memory(scan: Scan, resampling: Resampling, filters: Filters, among: np.ndarray | None) -> Selection:
+    with_texts = filters.needs_texts or resampling.needs_texts
     parts = list(scan.map(lambda part: [list(part.batches(texts=with_texts))], "Reading"))
     batches = [batch for part in parts for batch in part]
     labels = gather_labels(scan, [batch.labels for batch in batches])
     texts = pa.concat_arrays([batch.texts for batch in batches]) if with_texts else pa.nulls(len(labels))
     dropped = dict.fromkeys(filters.names, 0)
-    rows = np.flatnonzero(filters.apply(texts, labels, dropped))
-    labels = labels.take(rows)
-    kept = resampling.sampler().fit(texts.take(rows), labels).sample_indices_
+    passed = filters.apply(texts, labels, dropped)
+    rows = np.flatnonzero(passed if among is None else passed & checked_mask(among, len(passed)))
+    sampler = resampling.sampler().fit(texts.take(rows), labels.take(rows))
     part_rows = [sum(len(batch.labels) for batch in part) for part in parts]
-    return Selection(rows[kept], part_rows, Report.of_rows(labels, kept, dropped))
+    return Selection(rows[sampler.sample_indices_], part_rows, replace(sampler.report_, filtered=dropped))

@@ -18,7 +18,7 @@ from glu_fast import GluError, GroupLevelUnderSampler, ReadOptions, Resampling, 
 from glu_fast.glu import cluster
 from glu_fast.samplers import files
 from glu_fast.samplers.methods import METHODS
-from glu_fast.tables import read_table, write_table
+from glu_fast.tables import read_table, scan_dataset, write_table
 
 OPTIONS = ReadOptions(text="text", labels="a..e")
 
@@ -121,6 +121,19 @@ def test_streamed_shards_keep_the_same_rows(corpus, tmp_path, request, keep, ext
     request.getfixturevalue("streamed")
     resample_files(shard(corpus[0], tmp_path / "in", extension), tmp_path / "out", OPTIONS, Resampling(keep=keep))
     assert ids(tmp_path / "out") == expected
+
+
+@pytest.mark.parametrize("settings", [{}, {"keep": 0.2}, {"method": "hybrid"}, {"method": "lp-rus"}], ids=str)
+def test_positions_among_some_rows_are_the_samplers_on_those_rows(corpus, tmp_path, streamed, settings):
+    table, y = corpus
+    among = (np.random.default_rng(0).random(len(y)) < 0.7) & (y.sum(axis=1) != 3)
+    among[:700] = False
+    resampling, rows = Resampling(**settings), np.flatnonzero(among)
+    expected = rows[resampling.sampler().fit(table["text"].take(rows), y[rows]).sample_indices_]
+    scan = scan_dataset(shard(table, tmp_path / "in", "parquet"), OPTIONS)
+    assert files.select_positions(scan, resampling, among).tolist() == expected.tolist()
+    with pytest.raises(ValueError, match="6,000"):
+        files.select_positions(scan, resampling, among[1:])
 
 
 def test_an_arrow_dataset(corpus, tmp_path):
