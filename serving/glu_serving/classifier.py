@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from numbers import Real
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -14,7 +12,7 @@ from .bundle import Bundle
 from .decisions import probabilities, ranked
 from .errors import GluError, require
 from .inputs import Text, chunks, is_one
-from .manifest import Manifest
+from .thresholds import with_thresholds
 
 require("serve", "onnxruntime", "tokenizers")
 
@@ -43,7 +41,7 @@ class Classifier:
     def __init__(
         self, bundle: Bundle, *, device: str = "auto", thresholds: Thresholds | None = None, threads: int | None = None
     ) -> None:
-        self.manifest = bundle.manifest if thresholds is None else _with_thresholds(bundle.manifest, thresholds)
+        self.manifest = bundle.manifest if thresholds is None else with_thresholds(bundle.manifest, thresholds)
         self.precision = bundle.precision
         self.labels = self.manifest.labels
         self.thresholds = np.array(self.manifest.thresholds)
@@ -84,7 +82,7 @@ class Classifier:
 
     def stream(self, texts: Iterable[Text], *, thresholds: Thresholds | None = None) -> Iterator[Prediction]:
         """Yield what `predict` gives for each text, in order, reading a few thousand ahead."""
-        limits = self.thresholds if thresholds is None else _with_thresholds(self.manifest, thresholds).thresholds
+        limits = self.thresholds if thresholds is None else with_thresholds(self.manifest, thresholds).thresholds
         for scores in self._scores(texts):
             rows, columns = ranked(scores, limits, self.manifest.task, self.manifest.aspects)
             predictions: list[Prediction] = [{} for _ in range(len(scores))]
@@ -120,17 +118,3 @@ class Classifier:
         if not np.isfinite(logits).all():
             raise GluError(f"The model's output is not a finite number in {self.precision} on {self.device}.")
         return probabilities(logits, self.manifest.task)[chunk.positions]
-
-
-def _with_thresholds(manifest: Manifest, thresholds: Any) -> Manifest:
-    if manifest.task == "single-label":
-        raise GluError("A single-label model takes the label with the highest score, so thresholds do not apply.")
-    if isinstance(thresholds, Mapping):
-        if unknown := [name for name in thresholds if name not in manifest.labels]:
-            raise GluError(f"There is a threshold for {unknown[0]!r}, which is not one of the model's labels.")
-        thresholds = list((dict(zip(manifest.labels, manifest.thresholds, strict=True)) | dict(thresholds)).values())
-    elif isinstance(thresholds, Real):
-        thresholds = [thresholds] * len(manifest.labels)
-    if not isinstance(thresholds, Iterable) or not all(isinstance(value, Real) for value in thresholds):
-        raise GluError("Thresholds must be numbers between 0 and 1.")
-    return replace(manifest, thresholds=tuple(thresholds))

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .errors import GluError
 from .limits import Limits
 
 if TYPE_CHECKING:
@@ -21,18 +20,13 @@ Threshold = Annotated[
 
 
 def load(bundle: Path, device: str, threads: int | None, settings: list[str] | None) -> "Classifier":
-    """The classifier that those flags ask for. One label's threshold wins over that of all labels."""
+    """The classifier that those flags ask for."""
     from .bundle import Bundle
     from .classifier import Classifier
+    from .thresholds import parse_thresholds
 
     content = Bundle.read(bundle)
-    thresholds: dict[str, float] = {}
-    for setting in sorted(settings or [], key=lambda setting: "=" in setting):
-        name, named, value = setting.rpartition("=")
-        try:
-            thresholds |= dict.fromkeys([name] if named else content.manifest.labels, float(value))
-        except ValueError:
-            raise GluError(f"--threshold takes a number such as 0.4, or LABEL=0.4; got {setting!r}.") from None
+    thresholds = parse_thresholds(settings, content.manifest.labels)
     return Classifier(content, device=device, thresholds=thresholds or None, threads=threads)
 
 

@@ -24,9 +24,14 @@ def is_one(texts: Any, pair: bool) -> bool:
     return isinstance(texts, str)
 
 
+def rows_at_once(n_labels: int) -> int:
+    """How many texts to score at a time, so that their scores take bounded memory however many labels there are."""
+    return max(1, min(_CHUNK_TEXTS, _CHUNK_SCORES // n_labels))
+
+
 def chunks(texts: Any, pair: bool, n_labels: int) -> Iterator[list[Text]]:
     """One text or several, checked, in lists whose texts and scores take bounded memory."""
-    most = max(1, min(_CHUNK_TEXTS, _CHUNK_SCORES // n_labels))
+    most = rows_at_once(n_labels)
     if is_one(texts, pair):
         texts = [texts]
     if not isinstance(texts, list):

@@ -194,7 +194,7 @@ def test_a_damaged_bundle_is_named(copy, name, damage):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda index: index.update(format=2, manifest=None), "format 2.*Upgrade"),
+        (lambda index: index.update(format=99, manifest=None), "format 99.*Upgrade"),
         (lambda index: index.update(precision="int4"), "int4"),
         (lambda index: index.pop("sha256"), "damaged"),
         (lambda index: index["manifest"]["thresholds"].pop(), "3 labels but 2 thresholds"),

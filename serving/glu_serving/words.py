@@ -1,0 +1,22 @@
+"""Where a text's words are, in any script and without a tokenizer."""
+
+import re
+
+# Scripts that put no space between words (Thai, Lao, Burmese, Khmer, Japanese and Chinese), and emoji.
+_UNSPACED = (
+    r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+    r"\u2600-\u27bf\U0001f000-\U0001faff"
+)
+# The vowel signs, tone marks and skin tones that belong to the character before them.
+_MARKS = (
+    r"\u0e31\u0e33-\u0e3a\u0e47-\u0e4e\u0eb1\u0eb3-\u0ebc\u0ec8-\u0ecd\u102b-\u103e\u17b6-\u17d3\u3099\u309a"
+    r"\ufe0f\U0001f3fb-\U0001f3ff"
+)
+_PUNCTUATION = (
+    r"\x00-/:-@\[-`{-\xbf\u060c\u061b\u061f\u0964\u0965\u0f0b\u2000-\u200b\u2010-\u206f\u3000-\u3004\u3008-\u3020"
+    r"\uff01-\uff0f\uff1a-\uff20"
+)
+_LETTERS = rf"[^{_PUNCTUATION}{_UNSPACED}]+"  # not \w, which would cut a Hindi word at each vowel sign
+
+# "anak-anak" and "don't" are one word each. In an unspaced script, each character counts as a word.
+WORD = re.compile(rf"{_LETTERS}(?:['’-]{_LETTERS})*|[{_UNSPACED}][{_MARKS}]*")
