@@ -18,6 +18,7 @@ from ._support.output import PathLike, check_output, whole_output
 from .copies import link_groups
 from .core.identity import identities
 from .core.labels import Labels, as_labels
+from .core.near_copies import NEAR_COPIES
 from .tables import Dataset, FilePart, ReadOptions, find_column, gather_labels, scan_dataset
 from .tables.columns import source_column
 
@@ -52,7 +53,12 @@ def stratified_split(
 
 
 def split_dataset(
-    dataset: Dataset, sizes: Sequence[float] = (0.8, 0.1, 0.1), *, group: str | None = None, random_state: Any = 0
+    dataset: Dataset,
+    sizes: Sequence[float] = (0.8, 0.1, 0.1),
+    *,
+    group: str | None = None,
+    near_copies: float = NEAR_COPIES,
+    random_state: Any = 0,
 ) -> tuple[np.ndarray, ...]:
     """`stratified_split` that keeps together identical texts, a row and its copies, and the values of a column."""
     columns = [dataset.table[name] for name in _grouping_columns(dataset.table.column_names, group)]
@@ -92,6 +98,7 @@ def split_files(
     *,
     sizes: Sequence[float] = (0.8, 0.1, 0.1),
     group: str | None = None,
+    near_copies: float = NEAR_COPIES,
     random_state: Any = 0,
     force: bool = False,
 ) -> Split:

@@ -13,6 +13,7 @@ import numpy as np
 from glu_serving.errors import GluError
 
 from .._support.output import PathLike, check_output
+from ..core.near_copies import NEAR_COPIES
 from ..samplers.methods import Resampling
 from ..splitting import split_dataset
 from ..tables import Dataset, ReadOptions, read_dataset
@@ -26,6 +27,7 @@ def compare_dataset(
     *,
     valid: Any = None,
     group: str | None = None,
+    near_copies: float = NEAR_COPIES,
     report: PathLike | None = None,
     force: bool = False,
     **settings: Any,

@@ -24,6 +24,10 @@ class HeldOut:
         """Which of `rows` copy a held-out row. A large data set may come a batch at a time."""
         return np.isin(self._keys_of(rows), self._keys)
 
+    def to_remove(self, train: Dataset) -> np.ndarray:
+        """Which rows to take out of a whole training part."""
+        return with_synthetic_copies(self.copies(train), train.sources, train.synthetic)
+
     def _keys_of(self, rows: Dataset) -> np.ndarray:
         columns = [texts for texts in (rows.texts, rows.pair_texts) if texts is not None]
         if self._clean:
