@@ -1,72 +1,113 @@
-"""The thresholds that a calibration curve implies, for all labels at once.
-
-With true probabilities, F1 is highest when the cut is at half of that highest F1 (Lipton, Elkan and Naryanaswamy 2014).
-A logistic curve from logit to probability (Platt 1999) is fitted to each label, so every validation row informs the
-cut, not only the few beside it. The curves are drawn toward one shared curve, which decides for labels with few rows.
-"""
+"""Calibration: a map of each label's logit, after which a score of 0.3 is right about 30% of the time."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from ._scores import Ranking, logit, sigmoid
+from ._curves import Bins, binned, fit_each, fit_shared
+from ._ranking import rankings
+from ._scores import CELLS_AT_ONCE, Scored, check_one_label_a_row, check_scores, sigmoid
 
-_BINS = 160
-_WINDOW = 4  # a curve is fitted to this many top rows for each positive; rows far below the cut would bend it
-_PULL = 0.1  # the ridge penalty that draws a label's slope and intercept toward the shared ones
-
-
-def bin_edges(n_rows: int) -> np.ndarray:
-    """Ranks from the top that bound each bin: single rows at either end, where cuts fall, and more in between."""
-    half = np.rint(np.geomspace(1, max(n_rows / 2, 1), _BINS // 2)).astype(np.int64)
-    return np.unique(np.r_[0, half, n_rows - half, n_rows])
-
-
-def binned(ranking: Ranking, edges: np.ndarray) -> np.ndarray:
-    """One label's bins, from the top: the score in the middle of each, and its positives."""
-    scores, fired, hits = ranking
-    middles = scores[len(scores) - 1 - (edges[:-1] + edges[1:]) // 2]
-    # Positives that tie with other rows are spread evenly over the ranks that they share.
-    above = len(scores) - scores.searchsorted(scores[len(scores) - fired], "right")
-    ranks = np.r_[0, np.c_[above, fired][::-1].ravel()]
-    reached = np.r_[0, np.c_[fired[::-1].searchsorted(above, "right"), hits][::-1].ravel()]
-    first = np.r_[True, np.repeat(np.diff(np.r_[0, fired[::-1]]) > 0, 2)]
-    return np.array([middles, np.diff(np.interp(edges, ranks[first], reached[first]))])
+_SHARED_PULL = 0.1  # toward the curve that changes nothing; it only matters when there are very few rows
+_SLOPE_SPREAD = 0.15  # how far a label's slope is expected to lie from the shared one, as a share of it
+_LEVEL_SPREAD = 0.5  # the same for its log-odds, at the logits where the model is unsure
+_LEAST_SLOPE = 0.05  # a slope of 0 or less would erase or reverse the model's ranking
+_MOST_SLOPE = 20.0
+_CLASS_SPREAD = 0.5  # how far a class's intercept is expected to lie from 0
 
 
-def calibrated_cuts(bins: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The logit of each label's threshold from its `binned` scores; NaN where its curve does not rise."""
-    logits, positives, sizes = logit(bins[:, 0]), bins[:, 1], np.diff(edges)
-    total = positives.sum(1, keepdims=True)
-    near = edges[:-1] < _WINDOW * (total + 2)
-    sizes, positives = sizes * near, positives * near
-    shared = _fit(logits.reshape(1, -1), positives.reshape(1, -1), sizes.reshape(1, -1), np.array([1.0, 0]), _PULL / 10)
-    slope, intercept = _fit(logits, positives, sizes, shared[0], _PULL).T
-    expected = (sizes * sigmoid(slope[:, None] * logits + intercept[:, None])).cumsum(1)
-    half_f1 = (expected / (edges[1:] + expected[:, -1:] + total - positives.sum(1, keepdims=True))).max(1)
-    return (logit(half_f1) - intercept) / np.where(slope > 0, slope, np.nan)
+class Calibration(NamedTuple):
+    """The result of `calibrate`: the new logits are `logits * slopes + intercepts`. Every slope is positive."""
+
+    slopes: np.ndarray
+    intercepts: np.ndarray
+
+    def apply(self, logits: Any) -> np.ndarray:
+        """The calibrated logits, in float32."""
+        calibrated = np.asarray(logits, np.float32) * self.slopes.astype(np.float32)
+        calibrated += self.intercepts.astype(np.float32)
+        return calibrated
 
 
-def _fit(logits: np.ndarray, positives: np.ndarray, sizes: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
-    """A slope and an intercept for each row of `logits`, by Newton's method; a step that does not help is halved."""
+def calibrate(
+    y_true: Any,
+    logits: Any,
+    *,
+    single_label: bool = False,
+    annotated: Any = None,
+    labels: Sequence[str] | None = None,
+) -> Calibration:
+    """Fit a slope and an intercept for each column of `logits`, which come from rows that the model did not train on.
 
-    def loss(curves: np.ndarray) -> np.ndarray:
-        fitted = curves[:, :1] * logits + curves[:, 1:]
-        return (sizes * np.logaddexp(0, fitted) - positives * fitted).sum(1) + pull / 2 * ((curves - prior) ** 2).sum(1)
+    The fewer rows a label has, the nearer it stays to one curve that all labels share. With `single_label`, all
+    classes get the same slope, the inverse of a temperature. The other arguments are as for `evaluate`.
 
-    curves, reach = np.tile(prior, (len(logits), 1)), np.ones((len(logits), 1))
-    lowest = loss(curves)
-    for _ in range(100):
-        chance = sigmoid(curves[:, :1] * logits + curves[:, 1:])
-        errors, weights = sizes * chance - positives, sizes * chance * (1 - chance)
-        gradient = np.c_[(errors * logits).sum(1), errors.sum(1)] + pull * (curves - prior)
-        cross = weights * logits
-        hessian = np.c_[(cross * logits).sum(1), cross.sum(1), cross.sum(1), weights.sum(1)].reshape(-1, 2, 2)
-        step = np.linalg.solve(hessian + pull * np.eye(2), gradient[..., None])[..., 0] * reach
-        if np.abs(step).max() < 1e-3:
-            break
-        tried = loss(curves - step)
-        better = (tried <= lowest)[:, None]
-        curves, reach = np.where(better, curves - step, curves), np.where(better, np.minimum(2 * reach, 1), reach / 2)
-        lowest = np.minimum(lowest, tried)
-    return curves
+    >>> logits = np.random.default_rng(0).normal(size=(20_000, 1))
+    >>> y = np.random.default_rng(1).logistic(size=logits.shape) < 3 * logits - 2
+    >>> np.round(calibrate(y, logits)).ravel().tolist()
+    [3.0, -2.0]
+    """
+    scored = check_scores(y_true, logits, labels, annotated)
+    return _one_temperature(scored) if single_label else _curve_for_each_label(scored)
+
+
+def _curve_for_each_label(scored: Scored) -> Calibration:
+    bins = Bins.stack(map(binned, rankings(scored)))
+    shared = fit_shared(bins, _SHARED_PULL)
+    chance = sigmoid(shared[0] * bins.middles + shared[1])
+    pivot = np.average(bins.middles, weights=bins.sizes * (chance * (1 - chance) + 1e-12))
+    # With logits measured from the pivot, a change of slope leaves the level of the unsure rows where it is.
+    prior = np.array([np.clip(shared[0], _LEAST_SLOPE, _MOST_SLOPE), shared[0] * pivot + shared[1]])
+    pull = np.diag([(_SLOPE_SPREAD * prior[0]) ** -2, _LEVEL_SPREAD**-2])
+    slopes, levels = fit_each(bins._replace(middles=bins.middles - pivot), prior, pull).T
+    slopes = slopes.clip(_LEAST_SLOPE, _MOST_SLOPE)
+    return Calibration(slopes, levels - slopes * pivot)
+
+
+def _one_temperature(scored: Scored) -> Calibration:
+    """Intercepts undo a shift in the classes' shares, but change some answers, so they must not lower macro-F1."""
+    check_one_label_a_row(scored.truth)
+    width = len(scored.truth.names)
+    if not len(scored.truth.indices):
+        return Calibration(np.ones(width), np.zeros(width))
+    most_rows = max(1, 4 * CELLS_AT_ONCE // width)
+    sample = np.random.default_rng(0).permutation(len(scored.truth.indices))[:most_rows]
+    logits, classes = scored.scores[scored.truth.rows[sample]], scored.truth.indices[sample]
+    shifted = _fit_softmax(logits, classes, with_intercepts=True)
+    if _summed_f1(classes, shifted.apply(logits).argmax(1)) >= _summed_f1(classes, logits.argmax(1)):
+        return shifted
+    return _fit_softmax(logits, classes, with_intercepts=False)
+
+
+def _fit_softmax(logits: np.ndarray, classes: np.ndarray, *, with_intercepts: bool) -> Calibration:
+    from scipy.optimize import minimize
+
+    width, rows = logits.shape[1], np.arange(len(logits))
+    counts, true_logits = np.bincount(classes, minlength=width), logits[rows, classes].astype(np.float64)
+
+    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+        log_slope, intercepts = values[0], values[1:]
+        slope = np.exp(log_slope)
+        chances = logits * slope + intercepts
+        highest = chances.max(1)
+        np.exp(chances - highest[:, None], out=chances)
+        totals = chances.sum(1)
+        chances /= totals[:, None]
+        loss = (highest + np.log(totals) - slope * true_logits - intercepts[classes]).sum()
+        loss += log_slope**2 + (intercepts**2).sum() / (2 * _CLASS_SPREAD**2)
+        by_slope = slope * (np.einsum("ij,ij->", chances, logits) - true_logits.sum()) + 2 * log_slope
+        by_intercept = chances.sum(0) - counts + intercepts / _CLASS_SPREAD**2
+        return loss, np.r_[by_slope, by_intercept]
+
+    bounds = [(np.log(_LEAST_SLOPE), np.log(_MOST_SLOPE))] + [(None, None) if with_intercepts else (0, 0)] * width
+    found = minimize(loss_and_gradient, np.zeros(width + 1), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
+    return Calibration(np.full(width, np.exp(found[0])), found[1:])
+
+
+def _summed_f1(classes: np.ndarray, predicted: np.ndarray) -> float:
+    """The sum of the classes' F1, which orders two answers as their mean does."""
+    occurrences = np.bincount(np.r_[classes, predicted])
+    return float((2 / occurrences[classes[classes == predicted]]).sum())

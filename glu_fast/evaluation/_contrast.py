@@ -11,9 +11,8 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
-from ..core.labels import Labels
 from ._bootstrap import bootstrap, interval
-from ._metrics import Evaluation
+from ._result import Evaluation
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,9 @@ class SideBySide:
 
     macro_f1: Gap
     micro_f1: Gap
-    per_label: dict[str, Gap]  # in F1
+    per_label: dict[str, Gap]  # in F1, of the labels that both models have
+    only_in_first: tuple[str, ...] = ()  # labels that are left out of every gap
+    only_in_second: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain JSON values."""
@@ -54,34 +55,51 @@ class TTest:
 
 
 def comparable(a: Evaluation, b: Evaluation) -> bool:
-    """Whether two evaluations have the same labels, in any order, on the same rows."""
-    truth = b.truth.align(a.labels)
-    same_rows = np.array_equal(a.truth.indptr, truth.indptr) and np.array_equal(a.truth.indices, truth.indices)
-    return same_rows and set(a.labels) == set(b.labels)
-
-
-def side_by_side(a: Evaluation, b: Evaluation, *, resamples: int = 1000, seed: int = 0) -> SideBySide:
-    """How far `a` is ahead of `b`, overall and label by label, by a paired bootstrap over their rows."""
-    if not comparable(a, b):
-        raise GluError("Two models can be set side by side only if they were scored on the same rows and labels.")
-    width = len(a.labels)
-    position = {label: at for at, label in enumerate(a.labels)}
-    moved = np.array([position[label] for label in b.labels])
-    columns = np.r_[moved, moved + width, moved + 2 * width, 3 * width][b.outcomes.indices]
-    aligned = Labels.from_pairs(b.outcomes.rows, columns, b.rows, b.outcomes.names)
-    first, second = bootstrap([a.outcomes, aligned], resamples, seed)
-    differences, draws = a.f1 - b.f1[np.argsort(moved)], first["f1"] - second["f1"]
-    return SideBySide(
-        _gap(a.macro_f1 - b.macro_f1, first["macro_f1"] - second["macro_f1"]),
-        _gap(a.micro_f1 - b.micro_f1, first["micro_f1"] - second["micro_f1"]),
-        {label: _gap(differences[at], draws[:, at]) for label, at in position.items()},
+    """Whether two evaluations share a label, and were made on rows with the same shared labels."""
+    shared = _shared_labels(a, b)
+    first, second = a.truth.align(shared), b.truth.align(shared)
+    return (
+        bool(shared) and np.array_equal(first.indptr, second.indptr) and np.array_equal(first.indices, second.indices)
     )
 
 
-def _gap(difference: float, draws: np.ndarray) -> Gap:
-    tail = (min((draws <= 0).sum(), (draws >= 0).sum()) + 1) / (len(draws) + 1)
-    low, high = interval(draws).tolist()
-    return Gap(float(difference), low, high, min(1.0, 2 * float(tail)))
+def side_by_side(a: Evaluation, b: Evaluation, *, resamples: int = 1000, seed: int = 0) -> SideBySide:
+    """How far `a` is ahead of `b` on the labels that both have, by a paired bootstrap over their rows."""
+    if not comparable(a, b):
+        raise GluError(
+            "Two models can be set side by side only if they share a label and were scored on the same rows."
+        )
+    shared = _shared_labels(a, b)
+    outcomes = [a.outcomes.only(shared), b.outcomes.only(shared)]
+    first, second = (own.metrics() for own in outcomes)
+    first_draws, second_draws = bootstrap(outcomes, resamples, seed, per_label=["f1"])
+
+    def gaps(metric: str) -> list[Gap]:
+        differences = np.atleast_1d(first[metric] - second[metric])
+        return _gaps(differences, (first_draws[metric] - second_draws[metric]).reshape(resamples, -1))
+
+    per_label = dict(zip(shared, gaps("f1"), strict=True))
+    only_in_a, only_in_b = _without(a.labels, b.labels), _without(b.labels, a.labels)
+    return SideBySide(gaps("macro_f1")[0], gaps("micro_f1")[0], per_label, only_in_a, only_in_b)
+
+
+def _shared_labels(a: Evaluation, b: Evaluation) -> tuple[str, ...]:
+    """The labels of both models that some row is annotated for."""
+    in_b = set(b.labels)
+    return tuple(
+        label for label, rows in zip(a.labels, a.outcomes.annotated_rows, strict=True) if rows and label in in_b
+    )
+
+
+def _without(labels: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:
+    left_out = set(others)
+    return tuple(label for label in labels if label not in left_out)
+
+
+def _gaps(differences: np.ndarray, draws: np.ndarray) -> list[Gap]:
+    """A gap for each column of `draws`."""
+    smaller_tail = (np.minimum((draws <= 0).sum(0), (draws >= 0).sum(0)) + 1) / (len(draws) + 1)
+    return [Gap(*values) for values in np.c_[differences, interval(draws), np.minimum(1, 2 * smaller_tail)].tolist()]
 
 
 def t_test(runs_a: Sequence[float], runs_b: Sequence[float], *, paired: bool = False) -> TTest:
@@ -101,6 +119,10 @@ def t_test(runs_a: Sequence[float], runs_b: Sequence[float], *, paired: bool = F
     freedom = sum(len(runs) - 1 for runs in samples)
     variance = sum(len(runs) * (runs - runs[0]).var() for runs in samples) / freedom
     error = math.sqrt(variance * sum(1 / len(runs) for runs in samples))
-    difference = float(a.mean() - b.mean() if error else a[0] - b[0])
-    t = difference / error if error else math.copysign(math.inf, difference) if difference else 0.0
+    if error:
+        difference = float(a.mean() - b.mean())
+        t = difference / error
+    else:  # every run differs by the same amount, which means would blur with rounding
+        difference = float(a[0] - b[0])
+        t = math.copysign(math.inf, difference) if difference else 0.0
     return TTest(difference, t, freedom, float(2 * stdtr(freedom, -abs(t))))

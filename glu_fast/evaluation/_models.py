@@ -10,7 +10,8 @@ import numpy as np
 
 from glu_serving.errors import GluError, listing
 
-from ._metrics import Evaluation, evaluate
+from ._metrics import evaluate
+from ._result import Evaluation
 
 if TYPE_CHECKING:
     from ..tables import Dataset
@@ -38,11 +39,14 @@ def score_model(model: Any, dataset: Dataset, *, regime_bounds: tuple[float, flo
     unknown = tuple(name for name, count in zip(found.names, found.counts, strict=True) if count and name not in names)
     if unknown:
         logging.getLogger(__name__).warning("Not scored, because the model does not have them: %s.", listing(unknown))
+    unannotated = getattr(dataset, "unannotated", None)
     evaluation = evaluate(
         found.align(names),
         model.predict_proba(dataset.model_inputs()),
         model.thresholds,
         single_label=model.manifest.task == "single-label",
+        annotated=None if unannotated is None else ~unannotated.align(names).to_dense(),
+        aspects=model.manifest.aspects,
         regime_bounds=regime_bounds,
     )
     return replace(evaluation, unknown_labels=unknown)

@@ -1,24 +1,100 @@
-"""Checked scores and labels, and where each label's positives rank among its scores."""
+"""Checked scores and labels, as every function of this folder takes them."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from glu_serving.decisions import Aspects
 from glu_serving.errors import GluError
 
 from ..core.labels import Labels, as_labels
 
-_BLOCK = 16  # columns gathered at once: a cache line of float32
+CELLS_AT_ONCE = 1 << 22  # rows x labels in one piece of work, which bounds memory however many labels there are
 
 
-def check_scores(y_true: Any, scores: Any, names: Sequence[str] | None = None) -> tuple[Labels, np.ndarray]:
-    """The true labels in the column order of `scores`, and `scores` as a finite float array."""
+class Scored(NamedTuple):
+    """Scores beside the true labels, in the same column order."""
+
+    truth: Labels  # without the cells that are not annotated
+    scores: Any  # a float array, rows x labels, or `StoredScores`
+    annotated: np.ndarray | None  # boolean, rows x labels; None if every cell is
+
+    @property
+    def annotated_rows(self) -> np.ndarray:
+        """For each label, how many rows say whether it applies."""
+        return np.full(len(self.truth.names), len(self.truth)) if self.annotated is None else self.annotated.sum(0)
+
+
+def check_scores(y_true: Any, scores: Any, names: Sequence[str] | None = None, annotated: Any = None) -> Scored:
+    """Check what a caller passed, and put the true labels in the column order of `scores`."""
+    scores = _as_floats(scores)
+    if names is not None and not len(names) == len(set(map(str, names))) == scores.shape[1]:
+        raise GluError(f"The scores have {scores.shape[1]} columns, so labels must be that many different names.")
+    truth = _match_columns(y_true, scores.shape[1], None if names is None else tuple(map(str, names)))
+    if len(truth) != len(scores):
+        raise GluError(f"y_true has {len(truth):,} rows but the scores have {len(scores):,}.")
+    if annotated is None:
+        return Scored(truth, scores, None)
+    annotated = np.asarray(annotated)
+    if annotated.dtype != bool or annotated.shape != scores.shape:
+        raise GluError(f"annotated must be a boolean array with the scores' shape, {scores.shape}.")
+    if not annotated.any():
+        raise GluError("No label is annotated in any row, so there is nothing to compare the scores with.")
+    kept = annotated[truth.rows, truth.indices]
+    return Scored(Labels.from_pairs(truth.rows[kept], truth.indices[kept], len(truth), truth.names), scores, annotated)
+
+
+def check_probabilities(scores: np.ndarray) -> None:
+    """Refuse scores that lie outside 0 to 1."""
+    if scores.min() < 0 or scores.max() > 1:
+        raise GluError("Thresholds are tuned on probabilities from 0 to 1. Apply a sigmoid to logits first.")
+
+
+def check_thresholds(thresholds: Any, width: int) -> np.ndarray:
+    """One float64 threshold for each label."""
+    try:
+        values = np.broadcast_to(np.asarray(thresholds, np.float64), width).copy()
+    except (TypeError, ValueError):
+        values = np.array([np.nan])
+    if np.isnan(values).any():
+        raise GluError(f"The thresholds must be one number, or one for each of the {width} labels.")
+    return values
+
+
+def check_aspects(aspects: Aspects, width: int) -> list[list[int]]:
+    """The columns of each aspect's values."""
+    try:
+        groups = [[operator.index(column) for column in values] for values in aspects]
+    except TypeError:
+        groups = [[]]
+    columns = [column for values in groups for column in values]
+    if not all(groups) or len(set(columns)) < len(columns) or not set(columns) <= set(range(width)):
+        raise GluError(f"aspects must hold a list of columns, from 0 to {width - 1}, for each aspect, and none twice.")
+    return groups
+
+
+def check_one_label_a_row(truth: Labels) -> None:
+    """Refuse rows with several labels."""
+    if truth.levels.max() > 1:
+        raise GluError(f"The task is single-label, but row {truth.levels.argmax()} has several labels.")
+
+
+def row_chunks(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows that hold about `CELLS_AT_ONCE` cells each."""
+    step = max(1, CELLS_AT_ONCE // width)
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def _as_floats(scores: Any) -> np.ndarray:
     try:
         scores = np.asarray(scores)
-        scores = scores if scores.dtype in (np.float32, np.float64) else scores.astype(np.float64)
+        scores = scores.astype(
+            np.result_type(scores.dtype if scores.dtype.kind in "biuf" else float, np.float32), copy=False
+        )
     except (TypeError, ValueError):
         raise GluError("The scores must be an array of numbers, rows x labels.") from None
     if scores.ndim != 2 or not scores.size:
@@ -26,12 +102,7 @@ def check_scores(y_true: Any, scores: Any, names: Sequence[str] | None = None) -
     if not np.isfinite([scores.min(), scores.max()]).all():
         row, column = np.argwhere(~np.isfinite(scores))[0]
         raise GluError(f"The score of row {row}, column {column} is {scores[row, column]}; scores must be finite.")
-    if names is not None and not len(names) == len(set(map(str, names))) == scores.shape[1]:
-        raise GluError(f"The scores have {scores.shape[1]} columns, so labels must be that many different names.")
-    truth = _match_columns(y_true, scores.shape[1], None if names is None else tuple(map(str, names)))
-    if len(truth) != len(scores):
-        raise GluError(f"y_true has {len(truth):,} rows but the scores have {len(scores):,}.")
-    return truth, scores
+    return scores
 
 
 def _match_columns(y_true: Any, width: int, names: tuple[str, ...] | None) -> Labels:
@@ -69,40 +140,3 @@ def logit(probabilities: np.ndarray) -> np.ndarray:
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     """The inverse of `logit`, in float64."""
     return 1 / (1 + np.exp(-np.clip(logits, -40, 40)))
-
-
-class Ranking(NamedTuple):
-    """One label's scores, and what happens when the threshold is put at each of its positives, lowest first."""
-
-    scores: np.ndarray  # of all rows, ascending
-    fired: np.ndarray  # how many rows score at least as high as that positive
-    hits: np.ndarray  # how many of those are positives
-
-    def at(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many rows each threshold fires on, and its F1."""
-        fired = len(self.scores) - self.scores.searchsorted(_rounded_up(thresholds, self.scores.dtype))
-        return fired, 2 * self.fired[::-1].searchsorted(fired, "right") / np.maximum(fired + len(self.hits), 1)
-
-
-def _rounded_up(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """`values` in the scores' type, with the same effect. A search for float64 would convert all float32 scores."""
-    rounded = values.astype(dtype)
-    return np.where(rounded < values, np.nextafter(rounded, 2), rounded)
-
-
-def rankings(truth: Labels, scores: np.ndarray) -> Iterator[Ranking]:
-    """Each label's ranking. Precision and F1 peak only at positives, so no other row needs to be located."""
-    positives = scores[truth.rows, truth.indices][np.argsort(truth.indices, kind="stable")]
-    bounds = np.r_[0, np.cumsum(truth.counts)]
-    for first in range(0, scores.shape[1], _BLOCK):
-        for label, column in enumerate(_sorted_columns(scores[:, first : first + _BLOCK]), first):
-            own = np.sort(positives[bounds[label] : bounds[label + 1]])
-            yield Ranking(column, len(column) - column.searchsorted(own), len(own) - own.searchsorted(own))
-
-
-def _sorted_columns(block: np.ndarray) -> np.ndarray:
-    columns = np.empty(block.shape[::-1], block.dtype)
-    for start in range(0, len(block), 4096):  # tiles that stay in the cache while they are turned
-        columns[:, start : start + 4096] = block[start : start + 4096].T
-    columns.sort()
-    return columns

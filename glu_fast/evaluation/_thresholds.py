@@ -7,19 +7,32 @@ from typing import Any
 
 import numpy as np
 
+from glu_serving.decisions import Aspects
 from glu_serving.errors import GluError
 
-from ._calibration import bin_edges, binned, calibrated_cuts
-from ._scores import Ranking, check_scores, logit, rankings, sigmoid
+from ._curves import Bins, binned, fit_each, fit_shared
+from ._ranking import Ranking, rankings
+from ._scores import Scored, check_aspects, check_probabilities, check_scores, logit, sigmoid
 
 METHODS = ("calibrated", "sweep", "grid")
+QUIET = 1.0  # the threshold of a label that never fires
+HIGHEST = float(np.nextafter(QUIET, 0))  # of a label that may
 GRID = np.arange(2, 19) / 20  # 0.1 to 0.9
 MOST_FIRED = 4  # times the label's positives
 _SWEEP_SHARE = 0.25  # of a calibrated threshold's logit
+_WINDOW = 4  # a curve is fitted to this many top rows for each positive; rows far below the cut would bend it
+_PULL = 0.1  # the ridge penalty that draws a label's slope and intercept toward the shared ones
+_MOST_HELD = 1 << 25  # sorted scores that are kept between two passes, where sorting again would cost more
 
 
 def tune_thresholds(
-    y_true: Any, scores: Any, *, method: str = "calibrated", labels: Sequence[str] | None = None
+    y_true: Any,
+    scores: Any,
+    *,
+    method: str = "calibrated",
+    labels: Sequence[str] | None = None,
+    annotated: Any = None,
+    aspects: Aspects = (),
 ) -> np.ndarray:
     """A threshold for each column of `scores`, which are probabilities on validation rows, that aims at the best F1.
 
@@ -29,47 +42,87 @@ def tune_thresholds(
       holds up better on new rows. The sweep's cut stays if it is ahead by over two standard errors.
     - `"grid"` tries 0.1 to 0.9 in steps of 0.05.
 
-    `y_true` and `labels` are as for `evaluate`.
+    A label that no row has gets the threshold 1, at which it never fires. The other arguments are as for `evaluate`.
 
     >>> tune_thresholds([[1, 0], [1, 1], [0, 0]], [[0.4, 0.1], [0.3, 0.9], [0.2, 0.7]], method="sweep")
     array([0.25, 0.8 ])
     """
     if method not in METHODS:
         raise GluError(f"The threshold method must be one of {', '.join(METHODS)}; got {method!r}.")
-    truth, scores = check_scores(y_true, scores, labels)
-    if scores.min() < 0 or scores.max() > 1:
-        raise GluError("Thresholds are tuned on probabilities from 0 to 1. Apply a sigmoid to logits first.")
+    scored = check_scores(y_true, scores, labels, annotated)
+    check_probabilities(scored.scores)
+    scored = _without_beaten_values(scored, check_aspects(aspects, len(scored.truth.names)))
     if method == "calibrated":
-        return _calibrated(list(rankings(truth, scores)))
-    return np.array([(_sweep if method == "sweep" else _grid)(ranking) for ranking in rankings(truth, scores)])
+        thresholds = _calibrated(scored)
+    else:
+        thresholds = np.array([(_sweep if method == "sweep" else _grid)(ranking) for ranking in rankings(scored)])
+    return np.where(scored.truth.counts > 0, np.minimum(thresholds, HIGHEST), QUIET)
+
+
+def _without_beaten_values(scored: Scored, aspects: list[list[int]]) -> Scored:
+    """An aspect gets only its best value, so the others' scores in that row should have no say in their thresholds."""
+    if not aspects:
+        return scored
+    scores, counts = scored.scores.copy(), scored.truth.counts
+    for values in aspects:
+        rivals = [column for column in values if counts[column]]
+        own = scores[:, rivals]
+        scores[:, rivals] = np.where(own == own.max(axis=1, keepdims=True, initial=0), own, 0)
+    return scored._replace(scores=scores)
 
 
 def _sweep(ranking: Ranking) -> float:
     scores, fired, hits = ranking
-    half_f1 = np.where(fired <= MOST_FIRED * len(hits), hits / (fired + len(hits)), 0)
-    if not half_f1.any():
-        return min(1.0, max(0.5, float(np.nextafter(scores[-1], 2))))
-    at = len(scores) - fired[::-1][half_f1[::-1].argmax()]  # of equally good cuts, the highest
-    below = float(scores[at - 1]) if at else 0.0
-    return max((float(scores[at]) + below) / 2, min(float(np.nextafter(below, 2)), float(scores[at])))
+    f1 = np.where(fired <= MOST_FIRED * ranking.positives, ranking.f1(fired, hits), 0)
+    if not f1.any():
+        return max(0.5, float(np.nextafter(scores[-1], 2))) if len(scores) else QUIET
+    lowest_fired = len(scores) - fired[::-1][f1[::-1].argmax()]  # of equally good cuts, the highest
+    above = float(scores[lowest_fired])
+    below = float(scores[lowest_fired - 1]) if lowest_fired else 0.0
+    middle = (above + below) / 2
+    return middle if middle > below else above
 
 
 def _grid(ranking: Ranking) -> float:
-    _, f1 = ranking.at(GRID)
+    f1 = ranking.f1(*ranking.counts_at(GRID))
     best = GRID[f1 == f1.max()]
     return float(best[np.abs(best - 0.5).argmin()])
 
 
-def _calibrated(labels: list[Ranking]) -> np.ndarray:
-    edges = bin_edges(len(labels[0].scores))
-    implied = calibrated_cuts(np.array([binned(ranking, edges) for ranking in labels]), edges)
-    thresholds = np.array([_sweep(ranking) for ranking in labels])
-    blended = sigmoid(_SWEEP_SHARE * logit(thresholds) + (1 - _SWEEP_SHARE) * implied)
-    for label in np.flatnonzero(np.isfinite(implied)):
-        ranking, tried = labels[label], np.array([thresholds[label], blended[label], sigmoid(implied[label])])
-        fired, f1 = ranking.at(tried)
-        best, choice, positives = f1[0], 1 if f1[0] else 2, max(len(ranking.hits), 1)
-        by_chance = 2 * np.sqrt(best * (1 - best) / positives)
-        if best - f1[choice] <= by_chance and fired[choice] <= min(MOST_FIRED * positives, len(ranking.scores) - 1):
-            thresholds[label] = tried[choice]
-    return thresholds
+def _calibrated(scored: Scored) -> np.ndarray:
+    held = list(rankings(scored)) if scored.scores.size <= _MOST_HELD else None
+    implied = _implied_cuts(Bins.stack(map(binned, held or rankings(scored))))
+    return np.array([_blend(ranking, cut) for ranking, cut in zip(held or rankings(scored), implied, strict=True)])
+
+
+def _implied_cuts(bins: Bins) -> np.ndarray:
+    """The logit of the threshold that each label's calibration curve implies; NaN where the curve does not rise.
+
+    With true probabilities, F1 is highest when the cut is at half of that highest F1 (Lipton, Elkan and Naryanaswamy
+    2014). Through the curve, many rows inform the cut, not only the few beside it. The curves are drawn toward one
+    shared curve, which decides for labels with few rows.
+    """
+    positives, fired = bins.positives.sum(1, keepdims=True), bins.sizes.cumsum(1)
+    near = fired - bins.sizes < _WINDOW * (positives + 2)
+    width = max(1, near.sum(1).max())
+    top = Bins(logit(bins.middles[:, :width]), (bins.positives * near)[:, :width], (bins.sizes * near)[:, :width])
+    slopes, intercepts = fit_each(top, fit_shared(top, _PULL / 10), _PULL * np.eye(2)).T
+    expected_hits = (top.sizes * sigmoid(slopes[:, None] * top.middles + intercepts[:, None])).cumsum(1)
+    expected_positives = expected_hits[:, -1:] + positives - top.positives.sum(1, keepdims=True)
+    half_f1 = (expected_hits / np.maximum(fired[:, :width] + expected_positives, 1)).max(1)
+    return (logit(half_f1) - intercepts) / np.where(slopes > 0, slopes, np.nan)
+
+
+def _blend(ranking: Ranking, implied: float) -> float:
+    """Most of the way from the sweep's cut to the implied one, unless the validation rows speak against it."""
+    swept = _sweep(ranking)
+    if not ranking.positives or np.isnan(implied):
+        return swept
+    found_any = ranking.fired[-1] <= MOST_FIRED * ranking.positives
+    share = _SWEEP_SHARE if found_any else 0
+    blended = float(sigmoid(share * logit(swept) + (1 - share) * implied))
+    fired, hits = ranking.counts_at(np.array([swept, blended]))
+    best, reached = ranking.f1(fired, hits)
+    by_chance = 2 * np.sqrt(best * (1 - best) / ranking.positives)
+    fires_rarely = fired[1] <= min(MOST_FIRED * ranking.positives, len(ranking.scores) - 1)
+    return blended if best - reached <= by_chance and fires_rarely else swept

@@ -65,7 +65,7 @@ def test_regimes_and_readings():
     scores[1:, 1] = scores[:, 2] = 0  # F1 of 1, 1/3, 0, and no rows
     result = evaluate(y, scores)
     assert result.regimes == ["high-confidence", "unstable", "non-functional", "untested"]
-    assert evaluate(y, scores, regime_bounds=(0, 1 / 3)).regimes[:3] == ["high-confidence"] * 2 + ["unstable"]
+    assert evaluate(y, scores, regime_bounds=(0, 1 / 3)).regimes[:3] == ["high-confidence", "unproven", "unstable"]
     assert result.divergence < 0 and "frequent labels do better" in result.reading
     assert "fire too often" in evaluate(y[:, 1:3], np.c_[y[:, 1], np.ones(100)]).reading
     assert "agree" in evaluate(y[:, :3], y[:, :3]).reading
@@ -141,7 +141,7 @@ def test_t_test_equal_to_scipy():
 
 def test_score_model_matches_names_and_skips_synthetic_rows():
     model = SimpleNamespace(
-        manifest=SimpleNamespace(pair=False, task="multilabel"),
+        manifest=SimpleNamespace(pair=False, task="multilabel", aspects=()),
         labels=["taste", "price"],
         thresholds=[0.5, 0.5],
         predict_proba=lambda texts: np.array([["taste" in text, "price" in text] for text in texts], np.float32),
