@@ -19,6 +19,7 @@ _FLAGS: Flags = {
     "absent": (str, "VALUE", "The value that means an aspect is not mentioned."),
     "with_values": (bool, "", "Make each aspect and value its own label."),
     "label_names": (str, "FILE", "Names for label ids, one a line, starting at id 0."),
+    "partial_labels": (bool, "", "A cell of -1, or a label column that a file lacks, means not annotated."),
     "no_header": (bool, "", "The first row is data; columns go by position from 1."),
     "sheet": (str, "NAME", "The worksheet of an xlsx file."),
     "format": (str, "NAME", f"The input's format, whatever its extension: {', '.join(FORMATS)}."),

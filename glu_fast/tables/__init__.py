@@ -8,6 +8,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         ".options": ["FileLayout", "ReadOptions"],
         "._dataset": ["Dataset", "Table", "gather_labels", "read_dataset", "read_table"],
         "._part": ["Batch", "FilePart"],
+        "._passes": ["Survey", "read_rows", "scan_datasets", "survey"],
         "._scan": ["Scan", "scan_dataset"],
         ".columns": ["find_column"],
         "._writer": ["TableWriter", "check_table_output", "write_table"],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +31,12 @@ class Choice(NamedTuple):
     output: FileLayout
     as_fasttext: bool
 
-    def tables(self) -> Iterator[list[pa.Table]]:
-        """For each batch, one table an output."""
+    def tables(self, columns: Sequence[str] | None = None) -> Iterator[list[pa.Table]]:
+        """For each batch, one table an output. Columns that are not among `columns` may be null."""
         first = 0
         same_format = module_of(self.part.describe()) is module_of(self.output)
         keeps_lines = same_format and not (self.part.file.partitions or self.as_fasttext)
-        for table in self._with_label_lists() if self.as_fasttext else self.part.tables():
+        for table in self._with_label_lists() if self.as_fasttext else self.part.tables(columns):
             if SOURCE_LINE in table.column_names and not keeps_lines:
                 table = table.drop_columns([SOURCE_LINE])
             yield [take(table, rows_within(rows, first, first + len(table))) for rows in self.subsets]

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from .._support.output import PathLike
 from ..core.arrow import as_strings, encode, from_numpy, take
 from ..core.identity import identities, whole_texts
 from ..core.labels import Labels
 from ._cells import flag
-from ._scan import Scan, open_parts, paths_of, scan_parts
+from ._scan import Scan, concat, open_parts, paths_of, scan_parts
 from .columns import name_key, source_column
 from .files import natural_order
 from .options import FileLayout, ReadOptions
@@ -26,24 +28,32 @@ class Table:
     arrow: pa.Table
     layout: FileLayout
     files: list[Path | str]
+    inputs: list[PathLike] = field(default_factory=list)  # what an output must stay clear of
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """A table with its texts and labels."""
 
     table: pa.Table
     layout: FileLayout
     files: list[Path | str]
-    options: ReadOptions  # with the text and label columns filled in
+    options: ReadOptions  # with all that was detected filled in
     texts: pa.LargeStringArray
     pair_texts: pa.LargeStringArray | None
     labels: Labels
     single_label: bool  # one column with exactly one class a row
     synthetic: np.ndarray  # which rows augmentation made
+    unannotated: Labels | None = None  # the labels that nobody judged for each row; None without --partial-labels
+    aspects: tuple[tuple[str, ...], ...] = ()  # under --with-values, the labels that are each aspect's values
+    inputs: list[PathLike] = field(default_factory=list)  # what an output must stay clear of
+    skipped: dict[str, int] = field(default_factory=dict)  # how many records gave no row, by reason
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {len(self):,} rows, {len(self.labels.names):,} labels>"
 
     @property
     def whole_texts(self) -> pa.LargeStringArray:
@@ -73,13 +83,14 @@ class Dataset:
             pair_texts=None if self.pair_texts is None else self.pair_texts.take(positions),
             labels=self.labels.take(rows),
             synthetic=self.synthetic[rows],
+            unannotated=None if self.unannotated is None else self.unannotated.take(rows),
         )
 
 
 def read_table(paths: Any, options: ReadOptions | None = None) -> Table:
     """Read files, globs or folders as one table, with columns matched by name."""
     parts, table = open_parts(paths, options or ReadOptions(), hold=True)
-    return Table(table, parts[0].describe(), paths_of(parts))
+    return Table(table, parts[0].describe(), paths_of(parts), list(paths_of(parts)))
 
 
 def read_dataset(paths: Any, options: ReadOptions | None = None, *, need_labels: bool = True) -> Dataset:
@@ -88,26 +99,56 @@ def read_dataset(paths: Any, options: ReadOptions | None = None, *, need_labels:
     >>> data = read_dataset("reviews.csv", ReadOptions(labels="ac..wifi", absent="neut"))  # doctest: +SKIP
     """
     options = options or ReadOptions()
-    parts, table = open_parts(paths, options, hold=True)
-    scan = scan_parts(parts, table, options, need_labels)
-    labels = gather_labels(scan, [batch.labels for batch in scan.map(lambda part: part.batches(), "Reading")])
+    scan = scan_parts(*open_parts(paths, options, hold=True), options, need_labels)
+    tables, batches = [], []
+    for table, batch in scan.map(lambda part: part.rows(texts=True, labels=True, also=None), "Reading"):
+        tables.append(table.select(scan.reading.columns))
+        batches.append(batch.labels)
+    return dataset_of(scan, concat(tables), gather_labels(scan, batches))
+
+
+def dataset_of(scan: Scan, table: pa.Table, labels: Labels) -> Dataset:
+    """Some rows of a scan, whose labels have been read."""
     texts, *pair = (as_strings(table[column]) for column in scan.reading.texts)
     reader = scan.reading.labels
-    one_column = (
-        reader is not None and reader.kind == "names" and not pa.types.is_nested(table[next(iter(reader.columns))].type)
-    )
-    synthetic = np.zeros(len(table), bool)
-    for name in table.column_names:
-        if name_key(name) == "synthetic" and name not in scan.reading.label_columns:
-            codes, values = encode(table[name])
-            synthetic = np.array([bool(flag(value)) for value in values.to_pylist()], bool)[codes]
-    single_label = one_column and bool((labels.levels == 1).all())
     return Dataset(
-        table, scan.layout, scan.files, scan.options, texts, pair[0] if pair else None, labels, single_label, synthetic
+        table,
+        scan.layout,
+        scan.files,
+        scan.options,
+        texts,
+        pair[0] if pair else None,
+        labels,
+        is_single_label(scan, labels),
+        synthetic_rows(scan, table),
+        reader.spread(reader.unannotated(table), labels.names) if reader and scan.options.partial_labels else None,
+        reader.aspects(labels.names) if reader else (),
+        scan.inputs,
     )
 
 
-def gather_labels(scan: Scan, batches: list[Labels]) -> Labels:
+def is_single_label(scan: Scan, labels: Labels) -> bool:
+    reader = scan.reading.labels
+    if reader is None or reader.kind != "names":
+        return False
+    is_nested = pa.types.is_nested(scan.schema.field(scan.reading.label_columns[0]).type)
+    return not is_nested and bool((labels.levels == 1).all())
+
+
+def synthetic_columns(scan: Scan) -> list[str]:
+    """The column in which augmentation marks its rows, if there is one."""
+    others = (name for name in scan.reading.columns if name not in scan.reading.label_columns)
+    return [name for name in others if name_key(name) == "synthetic"]
+
+
+def synthetic_rows(scan: Scan, table: pa.Table) -> np.ndarray:
+    for name in synthetic_columns(scan):
+        codes, values = encode(table[name])
+        return np.array([bool(flag(value)) for value in values.to_pylist()], bool)[codes]
+    return np.zeros(len(table), bool)
+
+
+def gather_labels(scan: Scan, batches: Sequence[Labels]) -> Labels:
     """Stack the labels of a scan's batches, with the names in an order that does not depend on the batches."""
     known = scan.label_names
     others = {name for labels in batches for name in labels.names} - set(known)

@@ -29,7 +29,15 @@ def choose_reader(sample: pa.Table, columns: dict[str, str], options: ReadOption
     listed = _read_label_names(options) if options.label_names else ()
     ids = {str(at): name for at, name in enumerate(listed)}
     spellings = ids | {name_key(name): name for name in listed}
-    reader = LabelReader("names", columns, absent, options.with_values, listed=listed, spellings=spellings)
+    reader = LabelReader(
+        "names",
+        columns,
+        absent,
+        options.with_values,
+        listed=listed,
+        spellings=spellings,
+        partial=options.partial_labels,
+    )
     if len(columns) == 1:
         return _for_one_column(sample[next(iter(columns))], reader)
     return _for_columns(sample, reader, options)

@@ -111,6 +111,7 @@ class LabelReader:
     width: int = 0  # of a vector of 0 and 1
     listed: tuple[str, ...] = ()  # from --label-names
     spellings: dict[str, str] = field(default_factory=dict)  # for the key of each name, and each id of a listed one
+    partial: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -137,6 +138,26 @@ class LabelReader:
             except RowError as error:
                 raise RowError(error.row, f"column {column.strip()!r} {error.fault}") from None
         return _labels(pairs, len(table), positions)
+
+    def unannotated(self, table: pa.Table) -> Labels:
+        """The labels, or the aspects, that nobody judged for each row."""
+        pairs = []
+        for at, column in enumerate(self.columns if self.kind in ("flags", "aspects") else ()):
+            items = items_of(table[column])
+            rows = np.flatnonzero(np.array([value_key(value) == "-1" for value in items.values], bool)[items.codes])
+            pairs.append((rows, np.full(len(rows), at, np.int32)))
+        return _labels(pairs, len(table), dict.fromkeys(self.columns.values(), 0))
+
+    def spread(self, unannotated: Labels, names: tuple[str, ...]) -> Labels:
+        """What `unannotated` gave, over these labels. An aspect that nobody judged stands for all its values."""
+        return unannotated.align(names)
+
+    def aspects(self, names: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+        """These labels, grouped by the aspect whose values they are."""
+        groups: dict[str, list[str]] = {}
+        for name in names if self.with_values else ():
+            groups.setdefault(name.rpartition("=")[0], []).append(name)
+        return tuple(map(tuple, groups.values()))
 
     def _read_cells(self, column: Column, positions: dict[str, int]) -> Labels:
         cell_of_row, entries = split_cells(column, self.separators, self.listed)
@@ -187,6 +208,8 @@ class LabelReader:
 
     def _mark(self, key: str | None, value: str) -> str:
         """The label that a value gives to its column or object key, or ""."""
+        if self.partial and value_key(value) == "-1":
+            return ""
         if not (value_key(value) not in {"", *self.absent} if self.absent or self.with_values else _flag(value)):
             return ""
         label = self._name(key or "") if self.kind == "names" else key or ""

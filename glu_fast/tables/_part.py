@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError, listing
 
-from ..core.arrow import as_strings, from_strings, lengths
+from ..core.arrow import as_strings, from_numpy, from_strings, lengths
 from ..core.identity import whole_texts
 from ..core.labels import Labels
 from ._label_reader import LabelReader, RowError
@@ -21,6 +21,8 @@ from .columns import check_distinct, name_key
 from .files import File, Span
 from .formats import SOURCE_LINE, describe, module_of
 from .options import MAX_TEXT_BYTES, FileLayout, ReadOptions
+
+_PARTIAL_ADVICE = "If those are labels that only some files were annotated for, add --partial-labels."
 
 
 class Batch(NamedTuple):
@@ -184,12 +186,15 @@ class FilePart:
                 name for name in extra if name.startswith("(column ") and not lengths(as_strings(table[name])).any()
             ]
             extra = [name for name in extra if name not in unnamed]
-            if missing or set(extra) - {SOURCE_LINE}:
+            if (missing and not self.options.partial_labels) or set(extra) - {SOURCE_LINE}:
                 sides = (("it lacks", missing), ("it adds", [name for name in extra if name != SOURCE_LINE]))
                 change = "; ".join(f"{verb} {listing(names)}" for verb, names in sides if names)
-                raise GluError(f"{self.name} has other columns than {reading.first_file}: {change}.")
+                raise GluError(f"{self.name} has other columns than {reading.first_file}: {change}. {_PARTIAL_ADVICE}")
         for name in missing:
-            table = table.append_column(name, pa.nulls(len(table)))
+            unannotated = self.options.partial_labels and name in reading.label_columns
+            table = table.append_column(
+                name, from_numpy(np.full(len(table), -1)) if unannotated else pa.nulls(len(table))
+            )
         respelled = not set(own) <= present  # the source lines would then mix two spellings of a key
         return table.select([*reading.columns, *(name for name in extra if not (respelled and name == SOURCE_LINE))])
 

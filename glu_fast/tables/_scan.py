@@ -54,9 +54,9 @@ class Scan:
         return paths_of(self.parts)
 
     @property
-    def inputs(self) -> list[Path | str]:
+    def inputs(self) -> list[PathLike]:
         """Every file that an output must not replace."""
-        return self.files + ([self.options.label_names] if self.options.label_names else [])
+        return [*self.files, *filter(None, [self.options.label_names])]
 
     @property
     def layout(self) -> FileLayout:
@@ -154,6 +154,8 @@ def open_parts(source: Any, options: ReadOptions, hold: bool = False) -> tuple[l
     if not heads:
         raise GluError(f"{parts[0].name} has no rows.")
     first, columns = heads[0][0], {name_key(name): name for name in heads[0][1].column_names}
+    if options.partial_labels:
+        columns |= {name_key(n): n for _, table in heads for n in table.column_names if name_key(n) not in columns}
     if columns.pop(SOURCE_LINE, None):  # JSON records need not all have the same keys
         for names in (table.column_names for _, table in heads if SOURCE_LINE in table.column_names):
             columns |= {name_key(name): name for name in names[:-1] if name_key(name) not in columns}

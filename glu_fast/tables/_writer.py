@@ -6,14 +6,13 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from glu_serving.errors import GluError, listing
 
-from .._support.output import PathLike, check_output, whole_output
+from .._support.output import SHARDS, PathLike, check_output, whole_output
 from .files import BLOCK_BYTES, EXTENSIONS, extension_of, format_of
 from .formats import SOURCE_LINE, module_of
 from .options import FileLayout
@@ -22,7 +21,7 @@ from .options import FileLayout
 def check_table_output(path: PathLike, *, inputs: Iterable[PathLike] = (), force: bool = False) -> None:
     """Refuse, before long work, an output that could not be written."""
     _output_layout(path, None)
-    check_output(path, inputs=inputs, force=force)
+    check_output(path, inputs=inputs, force=force, replaces=SHARDS)
 
 
 def _output_layout(path: PathLike, like: FileLayout | None) -> FileLayout:
@@ -63,7 +62,7 @@ class TableWriter:
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
-        with whole_output(self.path, inputs=self._inputs, force=self._force) as draft:
+        with whole_output(self.path, inputs=self._inputs, force=self._force, replaces=SHARDS) as draft:
             writer = module_of(self.layout).Writer(draft, self.layout)
             try:
                 yield writer
@@ -75,11 +74,6 @@ class TableWriter:
                 raise
             with self._naming():
                 writer.close()
-            shards = {shard.name for shard in draft.iterdir()} if draft.is_dir() else None
-        if shards is not None:  # an earlier, longer run's shards would be read as part of this one
-            for shard in Path(self.path).glob("part-[0-9][0-9][0-9][0-9][0-9].parquet"):
-                if shard.name not in shards:
-                    shard.unlink()
 
     @contextmanager
     def _naming(self) -> Iterator[None]:

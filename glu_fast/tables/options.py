@@ -31,6 +31,7 @@ class ReadOptions:
     sheet: str | None = None
     format: str | None = None
     encoding: str = "utf-8"
+    partial_labels: bool = False  # -1, or a label column that a file lacks, means "not annotated"
 
     def __post_init__(self) -> None:
         for field in fields(self):  # paths, positions and lists of columns are kept as text, ready for JSON

@@ -288,11 +288,19 @@ def test_output_is_whole_or_absent(file, tmp_path):
     assert path.read_bytes() == CLEAN.encode()
 
 
-def test_a_new_folder_of_shards_replaces_all_old_shards(file, tmp_path):
-    file("old", "out/part-00007.parquet")
-    file("mine", "out/notes.md")
-    write_table(tmp_path / "out", pa.table({"text": ["a"]}), force=True)
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["notes.md", "part-00000.parquet"]
+def test_a_new_folder_of_shards_replaces_only_shards_that_were_written_here(tmp_path, monkeypatch):
+    table, out = pa.table({"text": [f"row {at}" for at in range(9)]}), tmp_path / "out"
+    with monkeypatch.context() as small:
+        for name in ("_writer.BLOCK_BYTES", "formats.parquet._ROW_GROUP_BYTES", "formats.parquet._SHARD_BYTES"):
+            small.setattr(f"glu_fast.tables.{name}", 1)
+        write_table(out, table)
+    assert len(list(out.glob("part-*"))) == 9
+    write_table(out, table[:2], force=True)
+    assert read_table(out).arrow == table[:2]
+    write_table(out / "part-00007.parquet", table)
+    with pytest.raises(GluError, match=r"holds part-00007\.parquet, which"):
+        write_table(out, table[:1], force=True)
+    assert len(read_table(out).arrow) == 11
 
 
 def test_reading_and_writing_import_no_heavy_library(file, tmp_path):
