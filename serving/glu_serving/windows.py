@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .errors import GluError
 from .inputs import Text, check_texts
 from .manifest import Manifest, WindowRule
 from .pooling import pool
+from .tokens import Tokeniser, Tokens, well_formed
 
 if TYPE_CHECKING:  # imported on use, so that a missing extra is reported by the feature that needs it
     from tokenizers import Tokenizer
@@ -45,8 +46,7 @@ class Windows:
     def of_texts(self, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The windows of these texts, and for each window its text's position in `texts`."""
         counts = self.firsts[texts + 1] - self.firsts[texts]
-        owners = np.repeat(np.arange(len(texts)), counts)
-        return (self.firsts[texts] + counts - np.cumsum(counts))[owners] + np.arange(len(owners)), owners
+        return _ranges(self.firsts[texts], counts), np.repeat(np.arange(len(texts)), counts)
 
     def padded(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """These windows as int64 `input_ids`, `attention_mask` and `token_type_ids`, padded on the right."""
@@ -90,14 +90,13 @@ class Windower:
     """
 
     def __init__(self, tokenizer: Tokenizer | str, manifest: Manifest) -> None:
-        """`tokenizer` may also be the content of a tokenizer.json."""
-        from tokenizers import Tokenizer
-
-        self._tokenizer = Tokenizer.from_str(tokenizer if isinstance(tokenizer, str) else tokenizer.to_str())
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
+        """`tokenizer` may also be the content of a tokenizer.json, as in a bundle. It then takes less memory."""
+        if isinstance(tokenizer, str):
+            self._tokeniser = Tokeniser(tokenizer, spare_memory=True)
+        else:
+            self._tokeniser = Tokeniser(tokenizer.to_str())
         self._manifest = manifest
-        self._frame = _Frame(self._tokenizer, manifest.pair)
+        self._frame = _Frame(self._tokeniser.post_processor, manifest.pair, manifest.pad_id)
         self._rule = manifest.window or WindowRule(2**31)
         self._room = self._rule.max_length - self._frame.size
         if self._room <= self._rule.overlap:
@@ -110,81 +109,81 @@ class Windower:
 
     def __call__(self, texts: Sequence[Text]) -> Windows:
         """The windows of strings, or of 2-tuples of strings for a pair task."""
-        texts = list(check_texts(texts, self._manifest.pair))
-        parts: Sequence[tuple[list[int], ...]]
-        if self._manifest.pair:
-            tokens = self._tokenise(list(chain.from_iterable(texts)))
-            parts = [self._fit(*two) for two in zip(tokens[::2], tokens[1::2], strict=True)]
-            counts = [1] * len(texts)
-        else:
-            cuts = [self._cut(tokens) for tokens in self._tokenise(texts)]
-            parts, counts = [(window,) for window in chain.from_iterable(cuts)], [len(windows) for windows in cuts]
-        ids: list[int] = []
-        types = bytearray()
-        offsets = [0]
-        for part in parts:
-            self._frame.append(part, ids, types)
-            if len(ids) == offsets[-1]:  # an empty text, and no special token to stand for it
-                ids.append(self._manifest.pad_id)
-                types.append(0)
-            offsets.append(len(ids))
-        firsts = np.array([0, *counts]).cumsum()
-        return Windows(
-            np.array(ids, np.int32),
-            np.frombuffer(types, np.int8),
-            np.array(offsets),
-            firsts,
-            self._manifest.pad_id,
-            self._rule,
-        )
-
-    def _tokenise(self, texts: Sequence[Any]) -> list[list[int]]:
-        texts = [text if text.isascii() else _well_formed(text) for text in texts]
+        pair = self._manifest.pair
+        checked: Any = check_texts(texts, pair)
+        strings = list(chain.from_iterable(checked) if pair else checked)
         if self._recipe is not None:
-            texts = self._recipe(texts)
-        return [
-            encoding.ids
-            for start in range(0, len(texts), 4096)  # an Encoding is far larger than its ids
-            for encoding in self._tokenizer.encode_batch_fast(texts[start : start + 4096], add_special_tokens=False)
-        ]
+            strings = self._recipe([text if text.isascii() else well_formed(text) for text in strings])
+        tokens = self._tokeniser(strings)
+        contents = self._fit_pairs(tokens) if pair else self._cut_texts(tokens)
+        ids, types, offsets = self._frame.around(contents.ids, contents.lengths)
+        return Windows(ids, types, offsets, contents.firsts, self._manifest.pad_id, self._rule)
 
-    def _cut(self, tokens: list[int]) -> list[list[int]]:
-        if len(tokens) <= self._room:
-            return [tokens]
-        rule = self._rule
-        starts = range(0, len(tokens) - rule.overlap, self._room - rule.overlap)[: rule.max_windows]
-        return [tokens[start : start + self._room] for start in starts]
+    def _cut_texts(self, tokens: Tokens) -> _Contents:
+        lengths = tokens.offsets[1:] - tokens.offsets[:-1]
+        if lengths.max(initial=0) <= self._room:
+            return _Contents(tokens.ids, lengths[:, None], np.arange(len(lengths) + 1))
+        step = self._room - self._rule.overlap
+        counts = np.clip(np.ceil((lengths - self._rule.overlap) / step), 1, self._rule.max_windows).astype(np.int64)
+        skipped = step * _ranges(np.zeros_like(counts), counts)  # of its text, before each window
+        kept = np.minimum(lengths.repeat(counts) - skipped, self._room)
+        ids = tokens.ids[_ranges(tokens.offsets[:-1].repeat(counts) + skipped, kept)]
+        return _Contents(ids, kept[:, None], _offsets(counts))
 
-    def _fit(self, first: list[int], second: list[int]) -> tuple[list[int], list[int]]:
-        if len(first) > len(second):
-            return self._fit(second, first)[::-1]
-        first = first[: self._room // 2]
-        return first, second[: self._room - len(first)]
+    def _fit_pairs(self, tokens: Tokens) -> _Contents:
+        first, second = np.diff(tokens.offsets).reshape(-1, 2).T
+        shorter = np.minimum(np.minimum(first, second), self._room // 2)
+        longer = np.minimum(np.maximum(first, second), self._room - shorter)
+        kept = np.where(first > second, [longer, shorter], [shorter, longer]).T
+        return _Contents(tokens.ids[_ranges(tokens.offsets[:-1], kept.ravel())], kept, np.arange(len(kept) + 1))
 
 
-def _well_formed(text: str) -> str:
-    """One lone surrogate would fail the tokenizer's whole batch; it becomes U+FFFD."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+class _Contents(NamedTuple):
+    """Windows before they get their special tokens."""
+
+    ids: np.ndarray
+    lengths: np.ndarray  # windows x 1, or for pairs windows x 2
+    firsts: np.ndarray
 
 
 class _Frame:
-    """The special tokens that a tokenizer puts around one text or two, and the token types, read off an example."""
+    """The special tokens that a tokenizer puts around one text or two, and the token types, read off an example.
 
-    def __init__(self, tokenizer: Tokenizer, pair: bool) -> None:
+    A window is a row of slots. Each holds one special token or one text. The last holds a padding token if the window
+    would otherwise be empty.
+    """
+
+    def __init__(self, post_processor: Any, pair: bool, pad_id: int) -> None:
         from tokenizers import Tokenizer
         from tokenizers.models import WordLevel
 
         probe = Tokenizer(WordLevel({"a": 0}, unk_token="a"))
-        if tokenizer.post_processor is not None:
-            probe.post_processor = tokenizer.post_processor
+        if post_processor is not None:
+            probe.post_processor = post_processor
         example = probe.encode("a", "a" if pair else None)
-        tokens = zip(example.ids, example.type_ids, example.special_tokens_mask, strict=True)
-        self._slots = [(token if special else None, bytes([kind])) for token, kind, special in tokens]
         self.size = sum(example.special_tokens_mask)
+        self._ids = np.array([*example.ids, pad_id], np.int32)
+        self._types = np.array([*example.type_ids, 0], np.int8)
+        self._holds_text = np.array([*example.special_tokens_mask, 1]) == 0
 
-    def append(self, texts: Sequence[list[int]], ids: list[int], types: bytearray) -> None:
-        remaining = iter(texts)
-        for special, kind in self._slots:
-            tokens = next(remaining) if special is None else (special,)
-            ids += tokens
-            types += kind * len(tokens)
+    def around(self, text_ids: np.ndarray, text_lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The ids, the types and the offsets of the windows that hold these texts."""
+        lengths = np.ones((len(text_lengths), len(self._ids)), np.int64)
+        lengths[:, self._holds_text] = text_lengths
+        lengths[:, -1] = 0 if self.size else ~text_lengths.any(axis=1)
+        slots = (np.arange(lengths.size) % len(self._ids)).astype(np.uint8).repeat(lengths.ravel())  # of each token
+        ids = self._ids[slots]
+        ids[self._holds_text[slots]] = text_ids
+        return ids, self._types[slots], _offsets(lengths.sum(axis=1))
+
+
+def _offsets(lengths: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return offsets
+
+
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The numbers from each start, as many as its length, end to end."""
+    offsets = _offsets(lengths)
+    return (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
