@@ -9,14 +9,25 @@ import numpy as np
 
 from ._curves import Bins, binned, fit_each, fit_shared
 from ._ranking import rankings
-from ._scores import CELLS_AT_ONCE, Scored, check_one_label_a_row, check_scores, sigmoid
+from ._scores import CELLS_AT_ONCE, Scored, check_one_label_a_row, check_scores, check_thresholds, logit, sigmoid
+from ._thresholds import HIGHEST, QUIET
 
 _SHARED_PULL = 0.1  # toward the curve that changes nothing; it only matters when there are very few rows
-_SLOPE_SPREAD = 0.15  # how far a label's slope is expected to lie from the shared one, as a share of it
-_LEVEL_SPREAD = 0.5  # the same for its log-odds, at the logits where the model is unsure
+_SLOPE_SPREAD = 0.25  # how far a label's slope is expected to lie from the shared one, as a share of it
+_LEVEL_SPREAD = 0.6  # the same for its log-odds, at the logits where the model is unsure
 _LEAST_SLOPE = 0.05  # a slope of 0 or less would erase or reverse the model's ranking
 _MOST_SLOPE = 20.0
 _CLASS_SPREAD = 0.5  # how far a class's intercept is expected to lie from 0
+_LOW_SCORE = 0.2  # a score below this may be given less weight: its share of this, to one of the powers below
+_DISCOUNTS = (0.25, 0.5, 0.7, 0.85, 1.0)
+
+
+class _Errors(NamedTuple):
+    overall: float
+    above_tenth: float
+
+
+_GOOD_ERRORS = _Errors(overall=0.004, above_tenth=0.03)
 
 
 class Calibration(NamedTuple):
@@ -30,6 +41,15 @@ class Calibration(NamedTuple):
         calibrated = np.asarray(logits, np.float32) * self.slopes.astype(np.float32)
         calibrated += self.intercepts.astype(np.float32)
         return calibrated
+
+    def convert(self, thresholds: Any) -> np.ndarray:
+        """Thresholds that give on calibrated scores the labels that `thresholds` gave before, in a multilabel task.
+
+        This keeps F1 as it was, and does better on new rows than tuning again on the rows that calibrated the scores.
+        """
+        before = check_thresholds(thresholds, len(self.slopes))
+        after = sigmoid(logit(before) * self.slopes + self.intercepts)
+        return np.where(before < QUIET, np.minimum(after, HIGHEST), QUIET)
 
 
 def calibrate(
@@ -55,16 +75,48 @@ def calibrate(
 
 
 def _curve_for_each_label(scored: Scored) -> Calibration:
+    """The most likely curves, unless the logits are bent so that no straight line fits both low and high scores.
+
+    The asymmetric loss bends them. The many low scores then decide the line and the high ones, which users read, come
+    out overconfident. So low scores are given less and less weight, for as long as they stay accurate enough.
+    """
     bins = Bins.stack(map(binned, rankings(scored)))
-    shared = fit_shared(bins, _SHARED_PULL)
-    chance = sigmoid(shared[0] * bins.middles + shared[1])
-    pivot = np.average(bins.middles, weights=bins.sizes * (chance * (1 - chance) + 1e-12))
+    slope, intercept = fit_shared(bins, _SHARED_PULL)
+    lowness = np.minimum(1, sigmoid(slope * bins.middles + intercept) / _LOW_SCORE)
+    best = _shrunk_curves(bins)
+    best_errors = _errors(best, bins)
+    for power in _DISCOUNTS:
+        if best_errors.above_tenth <= _GOOD_ERRORS.above_tenth:
+            break
+        weights = lowness**power
+        tried = _shrunk_curves(Bins(bins.middles, bins.positives * weights, bins.sizes * weights))
+        errors = _errors(tried, bins)
+        if errors.overall > _GOOD_ERRORS.overall:
+            break
+        if errors.above_tenth < best_errors.above_tenth:
+            best, best_errors = tried, errors
+    return best
+
+
+def _shrunk_curves(bins: Bins) -> Calibration:
+    """A curve for each label, drawn toward the one that fits all labels together."""
+    slope, intercept = fit_shared(bins, _SHARED_PULL)
+    chance = sigmoid(slope * bins.middles + intercept)
     # With logits measured from the pivot, a change of slope leaves the level of the unsure rows where it is.
-    prior = np.array([np.clip(shared[0], _LEAST_SLOPE, _MOST_SLOPE), shared[0] * pivot + shared[1]])
+    pivot = np.average(bins.middles, weights=bins.sizes * (chance * (1 - chance) + 1e-12))
+    prior = np.array([np.clip(slope, _LEAST_SLOPE, _MOST_SLOPE), slope * pivot + intercept])
     pull = np.diag([(_SLOPE_SPREAD * prior[0]) ** -2, _LEVEL_SPREAD**-2])
     slopes, levels = fit_each(bins._replace(middles=bins.middles - pivot), prior, pull).T
     slopes = slopes.clip(_LEAST_SLOPE, _MOST_SLOPE)
     return Calibration(slopes, levels - slopes * pivot)
+
+
+def _errors(calibration: Calibration, bins: Bins) -> _Errors:
+    """The calibration errors that `Evaluation` reports, estimated from bins."""
+    chance = sigmoid(calibration.slopes[:, None] * bins.middles + calibration.intercepts[:, None])
+    tenth = np.minimum(chance * 10, 9).astype(np.int8)
+    gaps = np.abs(np.bincount(tenth.ravel(), (chance * bins.sizes - bins.positives).ravel()))
+    return _Errors(gaps.sum() / bins.sizes.sum(), gaps[1:].sum() / max(bins.sizes[tenth > 0].sum(), 1))
 
 
 def _one_temperature(scored: Scored) -> Calibration:

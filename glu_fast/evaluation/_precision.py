@@ -73,7 +73,7 @@ def precision_thresholds(
     min_precision: float,
     *,
     thresholds: Any = None,
-    confidence: float = 0.9,
+    confidence: float = 0.95,
     labels: Sequence[str] | None = None,
     annotated: Any = None,
     aspects: Aspects = (),
@@ -91,7 +91,7 @@ def precision_thresholds(
     check_probabilities(scored.scores)
     aspects = check_aspects(aspects, len(scored.truth.names))
     if thresholds is None:
-        thresholds = tune_thresholds(scored.truth, scored.scores, annotated=annotated, aspects=aspects)
+        thresholds = tune_thresholds(scored.truth, scored.scores, annotated=annotated)
     floors = check_thresholds(thresholds, len(scored.truth.names))
     pairs = zip(rankings(scored), floors, strict=True)
     raised = np.array([_lowest_safe_cut(ranking, floor, min_precision, confidence) for ranking, floor in pairs])

@@ -43,6 +43,7 @@ def tune_thresholds(
     - `"grid"` tries 0.1 to 0.9 in steps of 0.05.
 
     A label that no row has gets the threshold 1, at which it never fires. The other arguments are as for `evaluate`.
+    The values of `aspects` are tuned one by one like other labels, which does better than tuning them jointly.
 
     >>> tune_thresholds([[1, 0], [1, 1], [0, 0]], [[0.4, 0.1], [0.3, 0.9], [0.2, 0.7]], method="sweep")
     array([0.25, 0.8 ])
@@ -51,24 +52,12 @@ def tune_thresholds(
         raise GluError(f"The threshold method must be one of {', '.join(METHODS)}; got {method!r}.")
     scored = check_scores(y_true, scores, labels, annotated)
     check_probabilities(scored.scores)
-    scored = _without_beaten_values(scored, check_aspects(aspects, len(scored.truth.names)))
+    check_aspects(aspects, len(scored.truth.names))
     if method == "calibrated":
         thresholds = _calibrated(scored)
     else:
         thresholds = np.array([(_sweep if method == "sweep" else _grid)(ranking) for ranking in rankings(scored)])
     return np.where(scored.truth.counts > 0, np.minimum(thresholds, HIGHEST), QUIET)
-
-
-def _without_beaten_values(scored: Scored, aspects: list[list[int]]) -> Scored:
-    """An aspect gets only its best value, so the others' scores in that row should have no say in their thresholds."""
-    if not aspects:
-        return scored
-    scores, counts = scored.scores.copy(), scored.truth.counts
-    for values in aspects:
-        rivals = [column for column in values if counts[column]]
-        own = scores[:, rivals]
-        scores[:, rivals] = np.where(own == own.max(axis=1, keepdims=True, initial=0), own, 0)
-    return scored._replace(scores=scores)
 
 
 def _sweep(ranking: Ranking) -> float:
