@@ -9,6 +9,8 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -17,10 +19,23 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         return functools.partial(kernel, **options)
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     try:
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     except RuntimeError:
         logging.getLogger(__name__).debug("No writable cache folder for %s; set NUMBA_CACHE_DIR", function.__name__)
     return compiled
+
+
+class _QuickCache(FunctionCache):
+    """Numba's cache, except that loading a kernel does not first import the whole compiler.
+
+    Those imports take longer than resampling 100,000 rows. Compiled code needs only the runtime, and the compiler
+    loads what it needs by itself when a kernel is not in the cache.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _CompileNotice(event.Listener):
