@@ -10,7 +10,8 @@ from __future__ import annotations
 import json
 import re
 from array import array
-from itertools import chain
+from itertools import chain, islice
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _LARGE = 50_000  # entries; each takes about a kilobyte in the tree
 _WORDS_AT_ONCE = 512
+_HASHES_AT_ONCE = 2**16
 _START = re.compile(r'"type":\s*"Unigram",[^\[\]{}]*"vocab":\s*\[')
 _ENTRY = re.compile(r'\s*\[\s*("(?:[^"\\]|\\.)*"),\s*([^\s\]]+)\s*\],?')
 
@@ -100,20 +102,21 @@ class _Entries:
     def __len__(self) -> int:
         return len(self._hashes)
 
-    def inside(self, words: list[str]) -> list[int]:
+    def inside(self, words: list[str]) -> Iterator[int]:
         """The entries that occur in these words. One more, whose hash is the same by chance, would do no harm."""
         longest = self._longest
-        parts = {
-            hash(word[start:end])
+        parts = (
+            word[start:end]
             for word in words
             for start in range(len(word))
             for end in range(start + 1, min(start + longest, len(word)) + 1)
-        }
-        hashes = np.sort(np.fromiter(parts, np.int64, len(parts)))
-        firsts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
-        found = firsts < ends
-        spans = map(range, firsts[found].tolist(), ends[found].tolist())
-        return self._by_hash[list(chain.from_iterable(spans))].tolist()
+        )
+        while distinct := set(map(hash, islice(parts, _HASHES_AT_ONCE))):
+            hashes = np.sort(np.fromiter(distinct, np.int64))
+            firsts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
+            found = firsts < ends
+            spans = map(range, firsts[found].tolist(), ends[found].tolist())
+            yield from self._by_hash[list(chain.from_iterable(spans))].tolist()
 
     def as_json(self, entries: list[int]) -> str:
         """These entries as a JSON list."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -102,7 +103,8 @@ class CpuEngine(Engine):
     device = "cpu"
     batch_tokens = 512  # enough to pay for reading the weights, and few enough to stay in the cache
 
-    def __init__(self, bundle: Bundle, threads: int) -> None:
+    def __init__(self, bundle: Bundle, threads: int, batch_tokens: int | None = None) -> None:
+        self.batch_tokens = batch_tokens or self.batch_tokens
         self._wide = min(threads, _MOST_THREADS_A_BATCH)
         self._sessions = {self._wide: runtime.cpu_session(bundle, self._wide)}  # by threads; others are made on demand
         self._running = 0
@@ -139,12 +141,20 @@ if hasattr(os, "register_at_fork"):
 class CudaEngine(Engine):
     """Large batches, bound to the device. A second thread prepares a batch while the first one's runs."""
 
-    device = "cuda"
     batch_tokens = 16_384
 
-    def __init__(self, bundle: Bundle) -> None:
-        self._session = runtime.cuda_session(bundle)
+    def __init__(self, bundle: Bundle, device: str) -> None:
+        """`device` is "cuda" for the first GPU, or has a GPU's number, as in "cuda:1"."""
+        self.device = device
+        self._session = runtime.cuda_session(bundle, int(device.partition(":")[2] or 0))
         super().__init__(bundle, self._session.get_inputs(), threads=2)
+
+    def start(self, windows: Windows) -> Scoring:
+        try:
+            runtime.check_not_forked()
+        except GluError as error:
+            raise GluError(f"CUDA cannot be used: {error}") from None
+        return super().start(windows)
 
     def _run(self, inputs: dict[str, np.ndarray], few: bool) -> np.ndarray:
         binding = self._session.io_binding()
@@ -155,19 +165,25 @@ class CudaEngine(Engine):
         return binding.copy_outputs_to_cpu()[0]
 
 
-def open_engine(bundle: Bundle, device: str, threads: int | None) -> Engine:
-    """The engine for `device`: "cpu", "cuda", or "auto" for CUDA where it works."""
-    if device not in ("auto", "cpu", "cuda"):
-        raise GluError(f"The device must be auto, cpu or cuda; got {device!r}.")
+def open_engine(bundle: Bundle, device: str, threads: int | None, batch_tokens: int | None = None) -> Engine:
+    """The engine for `device`: "cpu", "cuda", "cuda:N" for the GPU of that number, or "auto" for CUDA where it works.
+
+    `batch_tokens` is the size of a batch on the CPU, for a model that is much smaller than a transformer.
+    """
+    if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", device):
+        raise GluError(f"The device must be auto, cpu, cuda, or a numbered GPU such as cuda:1; got {device!r}.")
     if threads is None:
         threads = core_count()
     if not isinstance(threads, int) or threads < 1:
         raise GluError(f"threads must be a whole number of 1 or more; got {threads!r}.")
-    if device == "cuda" or (device == "auto" and runtime.has_cuda_build() and bundle.precision != "int8"):
+    if device.startswith("cuda"):
         try:
-            return CudaEngine(bundle)
+            return CudaEngine(bundle, device)
         except GluError as error:
-            if device == "cuda":
-                raise GluError(f"CUDA cannot be used: {error}") from None
+            raise GluError(f"CUDA cannot be used: {error}") from None
+    if device == "auto" and runtime.has_cuda_build() and bundle.precision != "int8":
+        try:
+            return CudaEngine(bundle, "cuda")
+        except GluError as error:
             logging.getLogger(__name__).warning("Running on the CPU, because CUDA cannot be used: %s", error)
-    return CpuEngine(bundle, threads)
+    return CpuEngine(bundle, threads, batch_tokens)

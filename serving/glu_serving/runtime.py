@@ -15,6 +15,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when it starts; its 
 import onnxruntime as ort
 
 _CUDA = "CUDAExecutionProvider"
+_cuda_processes: set[int] = set()  # this one and its ancestors by fork, if they have used CUDA
 
 
 def cpu_session(bundle: Bundle, threads: int) -> ort.InferenceSession:
@@ -43,8 +44,18 @@ def has_driver() -> bool:
     return True
 
 
-def cuda_session(bundle: Bundle) -> ort.InferenceSession:
-    """A session on the GPU, or an error with the cause. Left alone, ONNX Runtime falls back to the CPU."""
+def check_not_forked() -> None:
+    """Refuse to touch CUDA in the fork of a process that has used it, where it would fail obscurely or hang."""
+    if _cuda_processes - {os.getpid()}:
+        raise GluError(
+            "this process is a fork of one that had loaded a model on the GPU, and CUDA does not survive a fork. "
+            "Load the model only after forking (in gunicorn, without --preload), or start processes with spawn."
+        )
+
+
+def cuda_session(bundle: Bundle, gpu: int = 0) -> ort.InferenceSession:
+    """A session on the GPU of this number, or an error with the cause. Left alone, ONNX Runtime uses the CPU."""
+    check_not_forked()
     if bundle.precision == "int8":
         raise GluError("int8 bundles are for CPUs; export with --fp16 for a GPU.")
     if not has_cuda_build():
@@ -54,7 +65,8 @@ def cuda_session(bundle: Bundle) -> ort.InferenceSession:
     with contextlib.redirect_stdout(io.StringIO()) as printed:  # it prints the libraries that fail to load
         ort.preload_dlls()
     failures = [line for line in printed.getvalue().splitlines() if line.startswith("Failed to load")]
-    provider = (_CUDA, {"use_tf32": "0"})  # TF32 keeps 10 bits, which would break the 1e-4 parity of fp32
+    # TF32 keeps 10 bits, which would break the 1e-4 parity of fp32.
+    provider = (_CUDA, {"device_id": str(gpu), "use_tf32": "0"})
     try:
         session = ort.InferenceSession(bundle.graph, _options(bundle, 1), [provider], enable_fallback=0)
     except Exception as error:
@@ -62,12 +74,16 @@ def cuda_session(bundle: Bundle) -> ort.InferenceSession:
     if _CUDA not in session.get_providers():
         cause = failures[0] if failures else "ONNX Runtime could not start its CUDA provider"
         raise GluError(f'{cause}. For the CUDA libraries, run: pip install "onnxruntime-gpu[cuda,cudnn]"')
+    _cuda_processes.add(os.getpid())
     return session
 
 
 def one_line(error: Exception) -> str:
     """An ONNX Runtime error's message."""
-    return " ".join(str(error).split())
+    message = " ".join(str(error).split())
+    if "no kernel image" in message:
+        return f"onnxruntime-gpu {ort.__version__} has no code for this model of GPU. It says: {message}"
+    return message
 
 
 def _options(bundle: Bundle, threads: int) -> ort.SessionOptions:

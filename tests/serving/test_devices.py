@@ -1,5 +1,7 @@
 """Choosing a device. ONNX Runtime's GPU build lists CUDA with no GPU present, and then runs on the CPU."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -45,13 +47,44 @@ def test_int8_stays_on_the_cpu(bundle, gpu_build_without_gpu, caplog):
 
 
 def test_the_cuda_engines_batches_and_bindings_on_a_cpu_session(bundle, model, texts, monkeypatch):
-    monkeypatch.setattr(runtime, "cuda_session", lambda bundle: runtime.cpu_session(bundle, 1))
+    monkeypatch.setattr(runtime, "cuda_session", lambda bundle, gpu: runtime.cpu_session(bundle, 1))
     bound = Classifier.load(bundle, device="cuda")
     assert bound.device == "cuda"
     np.testing.assert_allclose(bound.predict_proba(texts), model.predict_proba(texts), atol=1e-5)
 
 
-@pytest.mark.parametrize("settings", [{"device": "gpu"}, {"threads": 0}])
+@pytest.fixture
+def providers(gpu_build_without_gpu, monkeypatch):
+    """A CPU session that passes for a GPU's, and the providers that were asked for."""
+    asked, on_cpu = [], runtime.ort.InferenceSession
+
+    def session(graph, options, wanted, **_):
+        asked.extend(wanted)
+        opened = on_cpu(graph, options)
+        opened.get_providers = lambda: ["CUDAExecutionProvider"]
+        return opened
+
+    monkeypatch.setattr(runtime.ort, "InferenceSession", session)
+    monkeypatch.setattr(runtime, "_cuda_processes", set())
+    return asked
+
+
+@pytest.mark.parametrize(("device", "number"), [("cuda", "0"), ("cuda:1", "1")])
+def test_a_gpu_is_chosen_by_its_number(bundle, providers, device, number):
+    assert Classifier.load(bundle, device=device).device == device
+    assert providers[0][1]["device_id"] == number
+
+
+def test_cuda_after_a_fork_says_what_to_do(bundle, providers, monkeypatch):
+    model, parent = Classifier.load(bundle, device="cuda"), os.getpid()
+    monkeypatch.setattr(os, "getpid", lambda: parent + 1)
+    with pytest.raises(GluError, match="only after forking"):
+        model.predict("pizza")
+    with pytest.raises(GluError, match="only after forking"):
+        Classifier.load(bundle, device="cuda")
+
+
+@pytest.mark.parametrize("settings", [{"device": "gpu"}, {"device": "cuda:-1"}, {"device": 0}, {"threads": 0}])
 def test_wrong_settings(bundle, settings):
     with pytest.raises(GluError, match="must be"):
         Classifier.load(bundle, **settings)

@@ -9,6 +9,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from glu_serving.tokens import Tokeniser
 
 _SHARED = "shared"  # the script of digits, punctuation, emoji and Latin letters, which turn up in any language
 _STRAY_SHARE = 0.001  # of the characters; under `most`, a rarer script does not get its whole alphabet
+_RESEMBLANCE_WEIGHT = 0.5  # against a log-probability; it halves the misses on new texts in four languages
 _BYTE = re.compile(r"<0x[0-9A-F]{2}>")
 
 
@@ -41,7 +43,7 @@ def trim(
         used: Texts, or an integer array of their ids. An id counts as often as it is repeated.
         most: Leave out the rarest tokens in use, to have at most this many. Their words are then spelled too.
             Special tokens and single characters stay even if they alone are more.
-        fill_to: Add the tokenizer's own commonest tokens in those scripts, to have this many.
+        fill_to: Add the tokens that more texts of the same kind are likeliest to need, to have this many.
     """
     settings = json.loads(tokenizer_json)
     vocabulary = _Vocabulary(settings)
@@ -55,7 +57,7 @@ def trim(
     vocabulary.extend(kept, in_use, most or math.inf)
     if len(kept) < fill_to:
         main_scripts = _scripts(vocabulary, in_use, _STRAY_SHARE)
-        vocabulary.extend(kept, vocabulary.commonest(main_scripts), min(fill_to, most or fill_to))
+        vocabulary.extend(kept, vocabulary.likeliest(main_scripts, in_use), min(fill_to, most or fill_to))
     kept_ids = sorted(kept)
     renumbered = _renumber(settings, vocabulary, {old: new for new, old in enumerate(kept_ids)})
     return Trimmed(json.dumps(renumbered, ensure_ascii=False, separators=(",", ":")), np.array(kept_ids, np.int64))
@@ -78,12 +80,12 @@ class _Vocabulary:
         self.special |= set(_special_ids(settings["post_processor"]))
         if isinstance(model["vocab"], list):  # Unigram, in which a score is a log-probability
             self.tokens = {token: piece for token, (piece, _) in enumerate(model["vocab"])}
-            self._ranking = sorted(self.tokens, key=lambda token: -model["vocab"][token][1])
-            self.special.add(self._ranking[-1])  # the lowest score sets that of an unknown character
+            self._scores = {token: score for token, (_, score) in enumerate(model["vocab"])}
+            self.special.add(min(self.tokens, key=self._scores.__getitem__))  # sets the score of an unknown character
             unknown = model["unk_id"]
-        else:  # their trainers give the lower ids to the commoner tokens
+        else:  # their trainers give the lower ids to the commoner tokens, whose frequency falls as 1 / rank
             self.tokens = {token: piece for piece, token in model["vocab"].items()}
-            self._ranking = sorted(self.tokens)
+            self._scores = {token: -math.log1p(token) for token in self.tokens}
             unknown = model["vocab"].get(model.get("unk_token"))
         if unknown is not None:
             self.special.add(unknown)
@@ -107,9 +109,22 @@ class _Vocabulary:
             if len(spelling) == 1 and (spelling in seen or _script(spelling) in scripts)
         }
 
-    def commonest(self, scripts: set[str]) -> Iterator[int]:
-        """The tokens that are written in these scripts, from the commonest in the tokenizer's own training texts."""
-        return (token for token in self._ranking if scripts.issuperset(map(_script, self.spellings[token])))
+    def likeliest(self, scripts: set[str], in_use: Iterable[int]) -> list[int]:
+        """The tokens in these scripts, starting with those that are common and are spelled like the tokens in use.
+
+        The spelling tells the texts' language from others in the same script.
+        """
+        everywhere = Counter(chain.from_iterable(map(_trigrams, self.tokens.values())))
+        here = Counter(chain.from_iterable(_trigrams(self.tokens[token]) for token in in_use))
+        scale = everywhere.total() / max(1, here.total())
+        odds = {trigram: math.log(0.1 + 0.9 * scale * here[trigram] / count) for trigram, count in everywhere.items()}
+
+        def likelihood(token: int) -> float:
+            resemblance = sum(odds[trigram] for trigram in _trigrams(self.tokens[token]))
+            return self._scores[token] + _RESEMBLANCE_WEIGHT * resemblance
+
+        candidates = [token for token, spelling in self.spellings.items() if scripts.issuperset(map(_script, spelling))]
+        return sorted(candidates, key=likelihood, reverse=True)
 
     def extend(self, kept: set[int], tokens: Iterable[int], size: float) -> None:
         """Add tokens to `kept` until it has `size`. In BPE a token needs those from which it is merged."""
@@ -129,6 +144,10 @@ class _Vocabulary:
                 needed.add(part)
                 waiting += self._parts.get(part, ())
         return needed
+
+
+def _trigrams(piece: str) -> list[str]:
+    return [piece[start : start + 3] for start in range(len(piece) - 2)]
 
 
 def _merges(model: dict[str, Any], prefix: str) -> Iterator[_Merge]:
