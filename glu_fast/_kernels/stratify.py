@@ -15,21 +15,36 @@ _UNCOVERED = 1e9  # the cost of a part without a label that it must get
 _UNITS_A_SWEEP = 30_000
 
 
+@kernel(_nrt=False)
+def _leader(leaders: np.ndarray, row: int) -> int:
+    while leaders[row] != row:
+        leaders[row] = leaders[leaders[row]]
+        row = leaders[row]
+    return row
+
+
+@kernel(_nrt=False)
+def join(leaders: np.ndarray, one: int, other: int) -> None:
+    """Join the groups of two rows. A row points to an earlier one of its group, and the leader to itself."""
+    first, second = _leader(leaders, np.int64(one)), _leader(leaders, np.int64(other))
+    leaders[first] = leaders[second] = leaders[one] = leaders[other] = min(first, second)
+
+
+@kernel(_nrt=False)
+def flatten(leaders: np.ndarray) -> None:
+    """Make each row point straight to its leader."""
+    for row in range(len(leaders)):
+        leaders[row] = leaders[leaders[row]]
+
+
 @kernel
 def link(leaders: np.ndarray, order: np.ndarray, keys: np.ndarray) -> None:
-    """Join the groups of rows with equal non-zero keys; `order` sorts `keys`. A group's leader is its first row."""
+    """Join the groups of rows with equal non-zero keys; `order` sorts `keys`."""
     for at in range(1, len(order)):
         one, other = order[at - 1], order[at]
         if keys[one] != 0 and keys[one] == keys[other]:
-            while leaders[one] != one:
-                leaders[one] = leaders[leaders[one]]
-                one = leaders[one]
-            while leaders[other] != other:
-                leaders[other] = leaders[leaders[other]]
-                other = leaders[other]
-            leaders[max(one, other)] = min(one, other)
-    for row in range(len(leaders)):
-        leaders[row] = leaders[leaders[row]]
+            join(leaders, one, other)
+    flatten(leaders)
 
 
 @kernel

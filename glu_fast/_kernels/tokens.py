@@ -1,4 +1,11 @@
-"""Term counts straight from UTF-8 bytes. A term is two or more word characters of the lower-cased text.
+"""Term counts straight from UTF-8 bytes.
+
+In most scripts a term is a word of the lower-cased text: two or more word characters, with their combining marks.
+The scripts of `glu_serving.scripts` have character n-grams instead, which `_gram_keys` describes.
+
+A text has at most as many terms as bytes, which is what callers size their buffers to. No character serves both
+kinds of term. A word takes two bytes or more. A character of an n-gram script takes three bytes or more and adds at
+most three n-grams, counting those that end at the edge of its run. A sign takes a byte or more and adds one.
 
 A term is known by a 64-bit hash, its key. A term table gives keys consecutive ids: `keys[id]` is the key, and
 `slots` is an open-addressing index of id + 1 that is never more than a quarter full.
@@ -10,13 +17,31 @@ from typing import Any
 
 import numpy as np
 
-from .characters import CASED, FINAL_SIGMA, IGNORABLE, SIGMA, TABLE_SIZE, TAGS
+from .characters import (
+    CASED,
+    FINAL_SIGMA,
+    GRAM_LETTER,
+    IGNORABLE,
+    INVISIBLE,
+    LETTER,
+    MARK,
+    POINT_BITS,
+    PUNCTUATION,
+    SIGMA,
+    SPACE,
+    SYLLABLE,
+    SYMBOL,
+    TABLE_SIZE,
+    TAGS,
+)
 from .hashing import mix
 from .intrinsics import fold_ascii, load_word, nonzero_bytes, prefetch, trailing_zeros
 from .jit import kernel
 
 u64 = np.uint64  # unsigned positions spare the test for negative indices
 _FIRST_BYTES = np.array([(1 << 8 * min(max(n - 8, 0), 8)) - 1 for n in range(25)], u64)  # [n + 8] masks n bytes
+_EDGE = ord(" ")  # stands before and after a run, in its n-grams
+_THREE_BYTES = 0x800  # the first code point that takes as many
 _WIDTH = np.array([1] * 12 + [2, 2, 3, 4], np.int64)  # of a character, by the top four bits of its first byte
 
 
@@ -72,10 +97,13 @@ def _meets_cased(data: np.ndarray, at: int, step: int, start: int, end: int, cas
 
 
 @kernel(_nrt=False)
-def _fold(data: np.ndarray, start: int, end: int, table: tuple, out: np.ndarray) -> int:
-    """Write the text in lower case, with a zero for each character outside words, then 64 zeros; return its length."""
-    folded, starts, casing = table
-    at, to = start, 0
+def _fold(data: np.ndarray, start: int, end: int, table: tuple, out: np.ndarray) -> tuple[int, bool]:
+    """Write the text in lower case, with a zero for each character outside words, then 64 zeros.
+
+    Returns its length, and whether it has characters that are read as n-grams.
+    """
+    folded, starts, casing, kinds = table
+    at, to, has_grams = start, 0, False
     while at < end:
         if data[u64(at)] < 0x80 and at + 64 <= len(data):
             run = min(trailing_zeros(fold_ascii(data, at, out, to)), end - at)
@@ -84,6 +112,10 @@ def _fold(data: np.ndarray, start: int, end: int, table: tuple, out: np.ndarray)
             continue
         point, after = decode(data, at, end)
         if point >= TABLE_SIZE:
+            point = 0
+        elif kinds[u64(point)] >= SYLLABLE:
+            has_grams = True
+        elif kinds[u64(point)] == MARK and not (to and out[u64(to - 1)]):  # it belongs to no word
             point = 0
         elif point == SIGMA and _meets_cased(data, at, np.int64(-1), start, end, casing):
             point = SIGMA if _meets_cased(data, at, np.int64(1), start, end, casing) else FINAL_SIGMA
@@ -94,12 +126,12 @@ def _fold(data: np.ndarray, start: int, end: int, table: tuple, out: np.ndarray)
         at = after
     for byte in range(64):
         out[u64(to + byte)] = 0
-    return to
+    return to, has_grams
 
 
 @kernel(_nrt=False)
-def _term_keys(text: np.ndarray, length: int, edges: np.ndarray, found: np.ndarray) -> np.int64:
-    """Fill `found` with the key of each term of a folded text, in order; return how many."""
+def _word_keys(text: np.ndarray, length: int, edges: np.ndarray, found: np.ndarray) -> np.int64:
+    """Fill `found` with the key of each word of a folded text, in order; return how many."""
     n_edges, carry = u64(0), u64(0)
     for block in range(0, length + 1, 64):
         inside = nonzero_bytes(text, block)
@@ -124,6 +156,49 @@ def _term_keys(text: np.ndarray, length: int, edges: np.ndarray, found: np.ndarr
     return np.int64(count)
 
 
+@kernel(inline="always")
+def _add_grams(before: np.uint64, point: int, shortest: int, longest: int, found: np.ndarray, count: int) -> int:
+    """Append the keys of the n-grams that end with `point`. `before` has the code points before it, latest lowest."""
+    for earlier in range(shortest - 1, longest):
+        if earlier and not before >> u64(POINT_BITS * (earlier - 1)):
+            break
+        found[u64(count)] = mix(mix(u64(1), before & (u64(1) << u64(POINT_BITS * earlier)) - u64(1)), u64(point))
+        count += 1
+    return count
+
+
+@kernel(_nrt=False)
+def _gram_keys(data: np.ndarray, at: int, end: int, kinds: np.ndarray, found: np.ndarray, count: int) -> int:
+    """Put the keys of a text's n-grams after the first `count` of `found`, and return the new count.
+
+    A run of syllables (Chinese, Japanese, Korean) gives every one and every two in a row. A run of an alphabet (Thai,
+    Devanagari and their like) gives every two, three and four, where a mark and each edge of the run count as one.
+    Punctuation and emoji are terms too, from such a run up to the next word of another script.
+    """
+    run, before, signs_count = SPACE, u64(0), False  # the kind of the run that is being read, and its last characters
+    while at < end:
+        point, at = decode(data, at, end)
+        kind = np.int64(kinds[u64(point)]) if point < TABLE_SIZE else INVISIBLE
+        if kind == MARK:
+            kind = run if run != SPACE and point >= _THREE_BYTES else INVISIBLE
+        if kind == INVISIBLE:
+            continue
+        if kind != run:
+            if run == GRAM_LETTER:
+                count = _add_grams(before, _EDGE, 2, 4, found, count)
+            run = kind if kind >= SYLLABLE else SPACE
+            before = u64(_EDGE if kind == GRAM_LETTER else 0)
+        if kind >= SYLLABLE:
+            shortest, longest = (1, 2) if kind == SYLLABLE else (2, 4)
+            count = _add_grams(before, point, shortest, longest, found, count)
+            before, signs_count = before << u64(POINT_BITS) | u64(point), True
+        elif kind == LETTER:
+            signs_count = False
+        elif signs_count and (kind == PUNCTUATION or kind == SYMBOL):  # noqa: SIM109
+            count = _add_grams(u64(0), point, 1, 1, found, count)
+    return _add_grams(before, _EDGE, 2, 4, found, count) if run == GRAM_LETTER else count
+
+
 @kernel(_nrt=False)
 def count_terms(
     data: np.ndarray,
@@ -137,7 +212,7 @@ def count_terms(
     indices: np.ndarray,
     counts: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Append one CSR row a text, with terms in order of first appearance.
+    """Append one CSR row a text, with its words and then its n-grams in order of first appearance.
 
     `seen[id]` is one past the term's latest position in `indices`, and `frequency[id]` counts the rows that have it.
     Stops before a text that could overfill the table. Returns the texts done, the table's size and the room it needs.
@@ -148,7 +223,10 @@ def count_terms(
         ahead = starts[min(row + 2, len(starts) - 1)]
         for line in range(5):
             prefetch(data, ahead + 64 * line)
-        n_found = _term_keys(text, _fold(data, starts[row], ends[row], characters, text), edges, found)
+        length, has_grams = _fold(data, starts[row], ends[row], characters, text)
+        n_found = _word_keys(text, length, edges, found)
+        if has_grams:
+            n_found = _gram_keys(data, starts[row], ends[row], characters[-1], found, n_found)
         if size + n_found > len(keys):
             return row, size, n_found
         first = indptr[row]

@@ -1,4 +1,7 @@
-"""Sparse row vectors, and TF-IDF with the terms and weights of scikit-learn's `TfidfVectorizer()`."""
+"""Sparse row vectors, and TF-IDF with the weights of scikit-learn's `TfidfVectorizer()`.
+
+Latin and Cyrillic text without combining marks has its terms too. `_kernels/tokens.py` describes those of the rest.
+"""
 
 from __future__ import annotations
 
