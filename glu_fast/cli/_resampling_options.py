@@ -19,6 +19,8 @@ _FLAGS: Flags = {
     "min_member": (int, "ROWS", "The lowest cap on a label set."),
     "headroom": (float, "X", "How far the cap lies above the level's smallest label set."),
     "floor": (int, "ROWS", "The hybrid method repeats rows until each label set has this many."),
+    "n_neighbors": (int, "ROWS", "The nearest rows that mlenn (3) and mlul (5) compare each row with."),
+    "label_distance": (float, "X", "For mlenn (0.75) and mltl: label sets farther apart than this, 0 to 1, disagree."),
 }
 
 
@@ -34,10 +36,10 @@ def resampling_options(command: Command) -> Command:
             given["keep"] = parse_keep(given["keep"])
         return Resampling(**given, seed=others.get("seed", 0)) if given or not optional else None
 
-    flags = {
-        name: (kind, metavar, text if name == "keep" else f"{text}  [default: {getattr(Resampling, name)}]")
-        for name, (kind, metavar, text) in _FLAGS.items()
-    }
+    flags: Flags = {}
+    for name, (kind, metavar, text) in _FLAGS.items():
+        default = getattr(Resampling, name)
+        flags[name] = (kind, metavar, text if default is None else f"{text}  [default: {default}]")
     return with_flags(command, "resampling", flags, build)
 
 

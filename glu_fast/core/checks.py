@@ -30,6 +30,18 @@ def check_keep(keep: Any, *, grows: bool = False) -> None:
         raise GluError(f"keep must be {fraction}, or a whole number of rows; got {keep!r}.")
 
 
+def count_added(method: str, keep: Any, n_rows: int, default_share: float) -> int:
+    """How many rows an oversampler adds to `n_rows` to reach `keep`, which is a factor, a row count or None."""
+    check_keep(keep, grows=True)
+    if keep is None:
+        return int(default_share * n_rows)
+    size = keep if isinstance(keep, Integral) else keep * n_rows
+    check_growth("keep", size, n_rows)
+    if size < n_rows:
+        raise GluError(f"{method} only adds rows, so keep must be at least the {n_rows:,} there are; got {size:,}.")
+    return round(size) - n_rows
+
+
 def check_growth(setting: str, wanted: float, n_rows: int) -> None:
     """Refuse to oversample beyond 100 times the input, or a million rows if that is more."""
     if wanted > (most := max(100 * n_rows, 1_000_000)):

@@ -1,4 +1,4 @@
-"""Samplers with `fit_resample`. `Resampling` names each multilabel one and builds it."""
+"""Samplers with `fit_resample`. `Resampling` names each multilabel one that only chooses rows, and builds it."""
 
 from typing import TYPE_CHECKING
 
@@ -11,12 +11,21 @@ if TYPE_CHECKING:
 __getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
-        "._baselines": ["RandomSampler", "SingleLabelSampler"],
         "._glu": ["GroupLevelUnderSampler"],
         "._hybrid": ["HybridSampler"],
         "._labelwise": ["LabelwiseNearMiss"],
+        "._lp_rus": ["LabelSetUnderSampler"],
+        "._ml_ros": ["LabelOverSampler"],
+        "._ml_rus": ["LabelUnderSampler"],
+        "._mlenn": ["MLeNN"],
+        "._mlsmote": ["MLSMOTE"],
+        "._mlsol": ["MLSOL"],
+        "._mltl": ["MLTL"],
+        "._mlul": ["MLUL"],
         "._nearmiss": ["NearMiss"],
-        "._random_balancing": ["LabelOverSampler", "LabelSetUnderSampler", "LabelUnderSampler"],
+        "._random": ["RandomSampler"],
+        "._remedial": ["REMEDIAL"],
+        "._single_label": ["SingleLabelSampler"],
         ".methods": ["Resampling"],
     },
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -11,23 +12,29 @@ from sklearn.utils import check_random_state
 
 from glu_serving.errors import GluError
 
+from .._support.threads import thread_count
 from ..core.checks import check_keep, check_number
 from ..core.labels import Labels, as_labels
 from ..glu.budget import count_budget
 from ..glu.report import Report
+from ..search.blas import one_blas_thread
 from ._containers import count_rows, take_rows
+from ._settings import check_one_rule
 
 
-class Sampler(BaseEstimator, ABC):
+class MultilabelEstimator(BaseEstimator, ABC):
     """A scikit-learn estimator with `fit_resample`, which is all that imbalanced-learn's `Pipeline` asks for."""
 
     random_state: Any
-    sample_indices_: np.ndarray
     report_: Report
 
-    @abstractmethod
-    def _select(self, X: Any, labels: Labels) -> np.ndarray:
-        """Ascending positions of the rows to keep; a position repeats for each copy. It may set `report_`."""
+    def _read_labels(self, X: Any, y: Any) -> Labels:
+        labels = as_labels(y)
+        if count_rows(X) != len(labels):
+            raise GluError(f"X has {count_rows(X):,} rows but y has {len(labels):,}.")
+        if not len(labels):
+            raise GluError("There are no rows to resample.")
+        return labels
 
     def _seed(self) -> int:
         """`random_state` as a whole number; None or a `RandomState` draws a new one."""
@@ -36,15 +43,28 @@ class Sampler(BaseEstimator, ABC):
         check_number("random_state", self.random_state, 0)
         return int(self.random_state)
 
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed())
+
+
+class Sampler(MultilabelEstimator):
+    """A sampler that chooses rows of its input and leaves them as they are."""
+
+    sample_indices_: np.ndarray
+
+    @abstractmethod
+    def _select(self, X: Any, labels: Labels) -> np.ndarray:
+        """Ascending positions of the rows to keep; a position repeats for each copy. It may set `report_`."""
+
     def fit(self, X: Any, y: Any) -> Self:
         """Choose rows, and store their ascending positions in `sample_indices_` and an account in `report_`."""
-        labels = as_labels(y)
-        if count_rows(X) != len(labels):
-            raise GluError(f"X has {count_rows(X):,} rows but y has {len(labels):,}.")
-        if not len(labels):
-            raise GluError("There are no rows to resample.")
+        settings = self.get_params()
+        check_one_rule(settings)
+        labels = self._read_labels(X, y)
         self.__dict__.pop("report_", None)
-        self.sample_indices_ = self._select(X, labels)
+        one_thread = "n_jobs" in settings and thread_count(settings["n_jobs"]) == 1
+        with one_blas_thread() if one_thread else nullcontext():
+            self.sample_indices_ = self._select(X, labels)
         if not hasattr(self, "report_"):
             self.report_ = Report.of_rows(labels, self.sample_indices_)
         return self
@@ -66,6 +86,3 @@ class SizedSampler(Sampler):
         """How many of `n_rows` an undersampler is to keep, if `keep` says."""
         check_keep(self.keep)
         return None if self.keep is None else count_budget(self.keep, n_rows)
-
-    def _generator(self) -> np.random.Generator:
-        return np.random.default_rng(self._seed())

@@ -46,8 +46,9 @@ class LabelwiseNearMiss(SizedSampler):
 
         ranked = labels.take(best_first)
         by_label = np.argsort(ranked.indices, kind="stable")
-        turns = np.cumsum(ranked.levels == 0) - 1  # in which each row is first picked
-        turns[ranked.levels > 0] = len(labels)
+        turns = np.full(len(labels), len(labels))  # in which each row is first picked
+        unlabelled = np.flatnonzero(ranked.levels == 0)
+        turns[unlabelled] = np.arange(len(unlabelled))
         np.minimum.at(turns, ranked.rows[by_label], ranks_in_runs(ranked.indices[by_label]))
         picked = turns < counts[rarest] if budget is None else np.argsort(turns, kind="stable")[:budget]
         return np.sort(best_first[picked])

@@ -14,10 +14,14 @@ from sklearn.utils.validation import validate_data
 
 from glu_serving.errors import GluError
 
+from ..core.arrays import offsets
 from ..core.checks import check_number
 from ..search.euclidean import Space, lowest, neighbour_count
-from ._containers import take_rows
+from ._containers import as_array, is_tensor, take_rows
 from ._sampling_strategy import class_quotas
+from ._tags import Tags, row_sampler_tags
+
+_MULTILABEL = "Multilabel and multioutput targets are not supported. Use GroupLevelUnderSampler for those."
 
 
 class NearMiss(OneToOneFeatureMixin, BaseEstimator):
@@ -84,7 +88,7 @@ class NearMiss(OneToOneFeatureMixin, BaseEstimator):
             raise GluError("NearMiss needs at least two classes in y; got one class.")
         counts = dict(zip(names.tolist(), sizes.tolist(), strict=True))
         self.sampling_strategy_ = quotas = class_quotas(self.sampling_strategy, y, counts)
-        classes = np.split(np.argsort(class_of_row, kind="stable"), np.cumsum(sizes)[:-1])
+        classes = np.split(np.argsort(class_of_row, kind="stable"), offsets(sizes)[1:-1])
         smallest = classes[np.lexsort((first_rows, sizes))[0]]  # of equals, the one that comes first in y
         if self.version != 2:
             _check_enough("n_neighbors", self.n_neighbors, smallest)
@@ -111,6 +115,9 @@ class NearMiss(OneToOneFeatureMixin, BaseEstimator):
         rows = self.fit(X, y).sample_indices_
         return take_rows(X, rows), take_rows(y, rows)
 
+    def __sklearn_tags__(self) -> Tags:
+        return row_sampler_tags()
+
     def _check_settings(self) -> None:
         if not isinstance(self.version, Integral) or self.version not in (1, 2, 3):
             raise GluError(f"version must be 1, 2 or 3; got {self.version!r}.")
@@ -120,12 +127,15 @@ class NearMiss(OneToOneFeatureMixin, BaseEstimator):
 
     def _read(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
         """A finite numeric matrix, and one class a row. A one-hot `y` stands for its column numbers."""
+        if y is None:
+            raise GluError("NearMiss requires y to be passed, but the target y is None.")
         try:
+            X, y = (as_array(data) if is_tensor(data) else data for data in (X, y))
             classes = y.toarray() if sparse.issparse(y) else np.asarray(y)
             check_classification_targets(classes)
             if classes.ndim == 2 and classes.shape[1] > 1:
                 if not np.isin(classes, (0, 1)).all() or (classes.sum(axis=1) > 1).any():
-                    raise ValueError("y has several labels a row; use GroupLevelUnderSampler for those.")
+                    raise ValueError(_MULTILABEL)
                 classes = classes.argmax(axis=1)
             return validate_data(self, X, classes.ravel(), accept_sparse="csr")
         except ValueError as error:

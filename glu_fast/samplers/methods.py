@@ -1,20 +1,20 @@
-"""Every multilabel resampling method behind one set of settings. Light to import: samplers load on use."""
+"""Every multilabel method that chooses rows, behind one set of settings. Light to import: samplers load on use."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING, NamedTuple
 
 from glu_serving.errors import GluError
 
 from ..core.checks import check_keep, check_number
 from ..glu.rule import Rule
+from ._settings import PAPER_RULE, check_label_distance, check_neighbours, check_one_rule
 
 if TYPE_CHECKING:
     from ._base import Sampler
 
-_PAPER_RULE = ("ratio_baseline", "min_member", "headroom")
-_GLU = ("keep", "select", *_PAPER_RULE)
+_GLU = ("keep", "select", *PAPER_RULE)
 
 
 class _Method(NamedTuple):
@@ -32,8 +32,18 @@ _METHODS = {
     "ml-rus": _Method("LabelUnderSampler", ("keep",), needs_texts=False),
     "ml-ros": _Method("LabelOverSampler", ("keep",), needs_texts=False),
     "hybrid": _Method("HybridSampler", (*_GLU, "floor"), needs_texts=True),
+    "mlenn": _Method("MLeNN", ("n_neighbors", "label_distance"), needs_texts=True),
+    "mltl": _Method("MLTL", ("label_distance",), needs_texts=True),
+    "mlul": _Method("MLUL", ("keep", "n_neighbors"), needs_texts=True),
 }
 METHODS = tuple(_METHODS)
+
+# A method's result is rows of its input, unchanged. These samplers give something else.
+_PYTHON_ONLY = {
+    "mlsmote": "makes up feature vectors, which have no text",
+    "mlsol": "makes up feature vectors, which have no text",
+    "remedial": "gives a text twice, each time without some of its labels, so a file of its rows would be wrong",
+}
 
 
 @dataclass(frozen=True)
@@ -41,7 +51,8 @@ class Resampling:
     """A method and its settings. `dataclasses.asdict` gives JSON, and `Resampling(**saved)` reads it back.
 
     `keep` is the size of the result: a float is a fraction of the rows and an int is a row count. (The hybrid's
-    copies come on top.) A setting that the method would ignore is refused.
+    copies come on top.) A setting that is None takes the method's own default, and one that the method would ignore
+    is refused.
 
     >>> Resampling(method="random", keep=0.5).sampler()
     RandomSampler(keep=0.5)
@@ -55,23 +66,36 @@ class Resampling:
     headroom: float = 0.2
     floor: int = 5
     seed: int = 0
+    n_neighbors: int | None = None
+    label_distance: float | None = None
 
     def __post_init__(self) -> None:
+        if reason := _PYTHON_ONLY.get(str(self.method).lower()):
+            name = self.method.upper()
+            raise GluError(f"{name} {reason}. It runs from Python only, as glu_fast.samplers.{name}.")
         if self.method not in METHODS:
             raise GluError(f"method must be one of {', '.join(METHODS)}; got {self.method!r}.")
         check_keep(self.keep, grows=self.method == "ml-ros")
         check_number("floor", self.floor, 1)
-        Rule(select=self.select, seed=self.seed, **{name: getattr(self, name) for name in _PAPER_RULE})  # checks them
+        Rule(select=self.select, seed=self.seed, **{name: getattr(self, name) for name in PAPER_RULE})  # checks them
+        if self.n_neighbors is not None:
+            check_neighbours(self.n_neighbors)
+        if self.label_distance is not None:
+            check_label_distance(self.label_distance)
         for name in self._changed():
             if name not in _METHODS[self.method].settings:
                 raise GluError(f"{name} does not apply to the method {self.method}; leave it out.")
-            if name in _PAPER_RULE and self.keep is not None:
-                raise GluError(f"{name} belongs to the paper's rule, which keep replaces; give one or the other.")
+        check_one_rule(asdict(self))
 
     @property
     def needs_texts(self) -> bool:
         """Whether the method looks at the texts. The others choose rows by their labels alone."""
         return _METHODS[self.method].needs_texts
+
+    @property
+    def takes_keep(self) -> bool:
+        """Whether the size of the result can be set. The methods that clean decide it themselves."""
+        return "keep" in _METHODS[self.method].settings
 
     def _changed(self) -> list[str]:
         settings = (field for field in fields(self) if field.name not in ("method", "seed"))
@@ -86,10 +110,12 @@ class Resampling:
         """The settings that GLU's passes read."""
         return Rule(**{field.name: getattr(self, field.name) for field in fields(Rule)})
 
-    def sampler(self) -> Sampler:
-        """A new scikit-learn estimator with `fit_resample`."""
+    def sampler(self, n_jobs: int | None = -1) -> Sampler:
+        """A new scikit-learn estimator with `fit_resample`, which uses `n_jobs` threads at most; -1 is every core."""
         from .. import samplers
 
         method = _METHODS[self.method]
-        settings = {name: getattr(self, name) for name in method.settings}
+        settings = {name: getattr(self, name) for name in method.settings if getattr(self, name) is not None}
+        if method.needs_texts:  # the others have no work to share among threads
+            settings["n_jobs"] = n_jobs
         return getattr(samplers, method.sampler)(**settings, random_state=self.seed)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
-from contextlib import nullcontext
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 from sklearn.base import clone
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from glu_serving.errors import GluError
 
@@ -20,11 +18,11 @@ from .._kernels.neighbours_index import square_lengths
 from .._support.threads import thread_count, thread_map
 from ..core.vectors import Csr
 from ._exact import DenseSearch, Found, SparseSearch, check_squares, kernel_arrays
+from .blas import one_blas_thread
 
 Find = Callable[[np.ndarray, float], Found]  # takes query rows, and the limit above which a bound will do
 
 _PAIRS = 1 << 22  # distances asked of a user's estimator at a time
-_libraries = functools.cache(ThreadpoolController)
 
 
 def neighbour_count(neighbours: Any) -> int:
@@ -45,6 +43,10 @@ class Space:
         else:
             self.dense = np.ascontiguousarray(X, self.precision)
 
+    def square_lengths(self) -> np.ndarray:
+        """The squared length of each row."""
+        return self.squares if self.csr is not None else np.einsum("ij,ij->i", self.dense, self.dense, dtype=float)
+
     def finder(self, reference: np.ndarray, neighbours: Any, *, farthest: bool = False) -> Find:
         """A function that finds the nearest or farthest rows of `reference`."""
         k = min(neighbour_count(neighbours), len(reference))
@@ -58,7 +60,7 @@ class Space:
         search = DenseSearch(self.dense, reference, farthest=farthest)
 
         def find(rows: np.ndarray, limit: float) -> Found:
-            with _libraries().limit(limits=1, user_api="blas") if self.threads > 1 else nullcontext():
+            with one_blas_thread():
                 return self._in_chunks(lambda part: search.find(part, k, np.full(len(part), limit)), rows, 512)
 
         return find
@@ -95,8 +97,12 @@ class Space:
             distances, places = fitted.kneighbors(self.X[part], n_neighbors=asked)
             return Found(distances[:, -k:].mean(axis=1), np.ones(len(part), bool), reference[places[:, -k:]])
 
-        step = max(1, _PAIRS // asked)
-        return lambda rows, limit: _join([find_part(rows[at : at + step]) for at in range(0, len(rows), step)])
+        def find(rows: np.ndarray, limit: float) -> Found:
+            step = max(1, _PAIRS // asked)
+            with threadpool_limits(self.threads):  # scikit-learn's own searches run on OpenMP's and BLAS's threads
+                return _join([find_part(rows[at : at + step]) for at in range(0, len(rows), step)])
+
+        return find
 
     def _in_chunks(self, find: Callable[[np.ndarray], Found], rows: np.ndarray, largest: int) -> Found:
         """Work through `rows` in equal chunks, as many for each thread."""

@@ -120,6 +120,12 @@ def test_labelwise_nearmiss_is_the_union_of_each_labels_lowest_scores():
         ({"min_member": 2.5}, "whole number"),
         ({"method": "random", "select": "mean"}, "does not apply"),
         ({"floor": 3}, "does not apply"),
+        ({"method": "mlenn", "keep": 0.5}, "keep does not apply"),
+        ({"method": "mltl", "n_neighbors": 3}, "does not apply"),
+        ({"method": "mlul", "n_neighbors": 101}, "100 at most"),
+        ({"method": "mlenn", "label_distance": 1}, "below 1"),
+        ({"method": "mlsmote"}, "no text. It runs from Python only, as glu_fast.samplers.MLSMOTE"),
+        ({"method": "REMEDIAL"}, "without some of its labels"),
         ({"keep": 0.5, "min_member": 3}, "one or the other"),
     ],
 )
@@ -144,12 +150,13 @@ def test_flags_give_back_their_settings():
         got.append(resampling)
 
     wanted = [Resampling(seed=4), Resampling("hybrid", 0.25, "random", floor=2, seed=4), Resampling(headroom=1, seed=4)]
+    wanted.append(Resampling("mlenn", n_neighbors=7, label_distance=0.0, seed=4))
     for flags in [[], *(settings.flags() for settings in wanted)]:
         CliRunner().invoke(app, [*flags, "--seed", "4"], catch_exceptions=False)
     assert got == [None, *wanted]
 
 
-@pytest.mark.parametrize("module, heavy", [("samplers.methods", "numpy"), ("neighbours", "scipy.sparse")])
+@pytest.mark.parametrize("module, heavy", [("samplers.methods", "numpy"), ("search.neighbours", "scipy.sparse")])
 def test_imports_stay_light(module, heavy):
     code = f"import sys, glu_fast.{module}; print({{'sklearn', {heavy!r}}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

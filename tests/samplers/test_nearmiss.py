@@ -1,5 +1,6 @@
 """`NearMiss` against imbalanced-learn's, and against brute force where rows tie."""
 
+import dataclasses
 import pickle
 import tracemalloc
 
@@ -8,11 +9,14 @@ import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling import NearMiss as Peer
+from imblearn.utils import estimator_checks
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
+from sklearn.utils import get_tags
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from glu_fast import GluError, NearMiss
 
@@ -149,6 +153,23 @@ def test_frames_pipelines_clones_and_pickles():
     pd.testing.assert_series_equal(kept_classes, classes.iloc[rows])
     assert sampler.get_feature_names_out().tolist() == list("abc")
     assert make_pipeline(sampler, KNeighborsClassifier()).fit(X, y)[-1].n_samples_fit_ == 450
+
+
+def test_tags_are_imbalanced_learns():
+    assert dataclasses.asdict(get_tags(NearMiss())) == dataclasses.asdict(get_tags(Peer()))
+
+
+@versions
+def test_imbalanced_learns_estimator_checks(version):
+    checks = list(estimator_checks.estimator_checks_generator(NearMiss(version=version)))
+    assert len(checks) == len(list(estimator_checks.estimator_checks_generator(Peer()))) > 10
+    for estimator, check in checks:
+        check(estimator)
+
+
+@parametrize_with_checks([NearMiss(version=2)])
+def test_scikit_learns_estimator_checks(estimator, check):
+    check(estimator)
 
 
 def test_version_3_warns_when_it_finds_too_few_rows():
