@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .intrinsics import trailing_zeros
+from .intrinsics import count_bits, trailing_zeros
 from .jit import kernel
 from .neighbours_index import STRIP
 
@@ -44,6 +44,8 @@ class Members(NamedTuple):
     rows: np.ndarray
     squares: np.ndarray
     lengths: np.ndarray
+    shortest: float  # of `lengths`
+    longest: float
 
 
 class Scratch(NamedTuple):
@@ -108,6 +110,25 @@ def _replace_worst(keys: np.ndarray, winners: np.ndarray, heap: int, key: float,
     keys[heap, at], winners[heap, at] = key, winner
 
 
+@intrinsic
+def _at_least(typing: Any, values: Any, start: Any, least: Any) -> Any:
+    """A uint64 whose bit i says that the float32 `values[start + i]` is `least` or more."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), STRIP)
+        zeros, lanes = ir.Constant(vector, None), ir.Constant(ir.VectorType(ir.IntType(32), STRIP), None)
+        array = context.make_array(values)(context, builder, args[0])
+        address = cgutils.get_item_pointer(
+            context, builder, values, array, [args[1]], boundscheck=context.enable_boundscheck
+        )
+        strip = builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
+        first = builder.insert_element(zeros, args[2], ir.IntType(32)(0))
+        reached = builder.fcmp_ordered(">=", strip, builder.shuffle_vector(first, first, lanes))
+        return builder.bitcast(reached, ir.IntType(STRIP))
+
+    return types.uint64(values, types.intp, types.float32), build
+
+
 @_inlined
 def _shortlist(
     race: Race, query: int, members: Members, cosines: np.ndarray, magnitudes: np.ndarray, terms: int, scratch: Scratch
@@ -123,15 +144,25 @@ def _shortlist(
         sure[0, at] = race.keys[query, at]
     gain = -2 * side * math.sqrt(square)
     doubt = abs(gain) * (terms + 4) * _ROUNDING
+    # In a search for the nearest, a member needs a magnitude of `per_key` for each unit that its key is below `floor`.
+    # Where rows are about equally long, as TF-IDF rows are, that rules out most strips with one comparison.
+    floor = (square + members.shortest**2) * (1 - 1e-12)
+    per_key = (1 - 1e-6) / (members.longest * (abs(gain) + doubt))
     count = 0
     for start in range(0, size, STRIP):
         worst = sure[0, 0]
-        hopeful = np.uint64(0)
-        for bit in range(np.uint64(STRIP if start + STRIP < size else size - start)):  # vectorised
-            place = np.uint64(start) + bit
-            base = side * (square + squares[place])
-            hope = base + lengths[place] * (gain * cosines[place] - doubt * magnitudes[place])
-            hopeful |= np.uint64(hope < worst) << bit
+        hopeful = ~np.uint64(0)
+        if worst < floor and side > 0 and start + STRIP <= size:
+            hopeful = _at_least(magnitudes, start, np.float32((floor - worst) * per_key))
+            if not hopeful:
+                continue
+        if count_bits(hopeful) > 8:  # too many to look at one by one
+            hopeful = np.uint64(0)
+            for bit in range(np.uint64(STRIP if start + STRIP < size else size - start)):  # vectorised
+                place = np.uint64(start) + bit
+                base = side * (square + squares[place])
+                hope = base + lengths[place] * (gain * cosines[place] - doubt * magnitudes[place])
+                hopeful |= np.uint64(hope < worst) << bit
         while hopeful:
             place = np.uint64(start + trailing_zeros(hopeful))
             hopeful &= hopeful - np.uint64(1)

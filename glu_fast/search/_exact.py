@@ -43,7 +43,8 @@ class Search(ABC):
         self.blocks: list[Members] = []
         while start < self.size:
             block = slice(start, start + size)
-            self.blocks.append(Members(rows[block], squares[block], np.sqrt(squares[block])))
+            lengths = np.sqrt(squares[block])
+            self.blocks.append(Members(rows[block], squares[block], lengths, lengths.min(), lengths.max()))
             start, size = start + size, min(4 * size, largest)
         self._indexes: dict[int, Any] = {}
         self._lock = threading.Lock()
