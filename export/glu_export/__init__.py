@@ -6,6 +6,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
         ".end_to_end": ["run"],
-        ".exporting": ["Export", "export"],
+        "._record": ["Export"],
+        ".exporting": ["export"],
     },
 )

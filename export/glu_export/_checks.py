@@ -1,57 +1,47 @@
-"""What a bundle must show before it is written."""
+"""What a graph must show on made-up texts before its bundle is written."""
 
 from __future__ import annotations
 
 import random
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from glu_fast.evaluation import score_model
+from glu_serving.bundle import Bundle
 from glu_serving.classifier import Classifier
-from glu_serving.decisions import decide, probabilities
+from glu_serving.decisions import probabilities
 from glu_serving.errors import GluError
 from glu_serving.inputs import Text
 from glu_serving.windows import Windower
 
-from ._source import Source
-
-if TYPE_CHECKING:
-    from glu_fast.tables import Dataset
-
 TOLERANCE = {"fp32": 1e-4, "int8": 1e-4, "fp16": 1e-2}
 
 
-@dataclass(frozen=True)
-class Validation:
-    """A lower precision against fp32, on the same rows with the same thresholds."""
-
-    rows: int
-    macro_f1_fp32: float
-    macro_f1: float
-    micro_f1_fp32: float
-    micro_f1: float
-    changed: float  # the share of texts whose labels differ
-
-
-def probe_texts(source: Source) -> list[Text]:
+def probe_texts(bundle: Bundle) -> list[Text]:
     """Random words of the model's vocabulary, from none to more than a window, with some lengths repeated."""
-    tokenizer = Tokenizer.from_str(source.tokenizer)
+    tokenizer = Tokenizer.from_str(bundle.tokenizer)
     ids, draw = range(tokenizer.get_vocab_size(with_added_tokens=False)), random.Random(0)
-    window = source.manifest.window
+    window = bundle.manifest.window
     lengths = [0, *[1, 3] * 4, 2, 5, 8, 13, 21, 34, 55, (window.max_length if window else 512) + 8]
     texts = [tokenizer.decode(draw.choices(ids, k=length)) for length in lengths]
-    return list(zip(texts, draw.sample(texts, len(texts)), strict=True)) if source.manifest.pair else [*texts]
+    return list(zip(texts, draw.sample(texts, len(texts)), strict=True)) if bundle.manifest.pair else [*texts]
 
 
-def check_parity(source: Source, classifier: Classifier, texts: list[Text]) -> float:
-    """The largest difference from PyTorch's probabilities, whether the texts go in together or one at a time."""
-    windows = Windower(source.tokenizer, source.manifest)(texts)
-    logits = [_plain_logits(source.model, windows.padded(np.array([row]))) for row in range(len(windows))]
-    expected = probabilities(windows.pool(np.concatenate(logits)), source.manifest.task)
+def check_parity(
+    model: Any, bundle: Bundle, classifier: Classifier, texts: list[Text], kept_ids: np.ndarray | None = None
+) -> float:
+    """The largest difference from PyTorch's probabilities, whether the texts go in together or one at a time.
+
+    If the bundle's vocabulary is trimmed, `kept_ids` gives the model's id for each of the bundle's.
+    """
+    windows = Windower(bundle.tokenizer, bundle.manifest)(texts)
+    if kept_ids is not None:
+        windows = replace(windows, ids=kept_ids[windows.ids])
+    logits = [_plain_logits(model, windows.padded(np.array([row]))) for row in range(len(windows))]
+    expected = probabilities(windows.pool(np.concatenate(logits)), bundle.manifest.task)
     found = _together_and_alone(classifier, texts)
     difference = float(np.abs(found - expected).max())
     # A trained model gives random words scores near 0, where a fault shows only in the ratio.
@@ -73,33 +63,6 @@ def check_independence(classifier: Classifier, texts: list[Text]) -> None:
             f"In {classifier.precision}, this model's scores for a text change by {difference:.2g} with the other "
             "texts of its batch. Nothing was written; export it in fp32."
         )
-
-
-def validate(exact: Classifier, lowered: Classifier, valid: Dataset, max_f1_loss: float) -> Validation:
-    """Compare the two on `valid`, and refuse a larger loss of macro-F1 than `max_f1_loss`."""
-    first, second = _Witness(exact), _Witness(lowered)
-    before, after = score_model(first, valid), score_model(second, valid)
-    changed = float((first.decisions != second.decisions).any(axis=1).mean())
-    if before.macro_f1 - after.macro_f1 > max_f1_loss:
-        raise GluError(
-            f"{lowered.precision} lowers validation macro-F1 from {before.macro_f1:.4f} to {after.macro_f1:.4f}, by "
-            f"more than {max_f1_loss:g}, and changes the labels of {changed:.1%} of texts. Nothing was written; "
-            "export in fp32, or allow more with --max-f1-loss."
-        )
-    return Validation(len(first.decisions), before.macro_f1, after.macro_f1, before.micro_f1, after.micro_f1, changed)
-
-
-class _Witness:
-    """A classifier that remembers what it decided while it was being scored."""
-
-    def __init__(self, classifier: Classifier) -> None:
-        self._classifier = classifier
-        self.manifest, self.labels, self.thresholds = classifier.manifest, classifier.labels, classifier.thresholds
-
-    def predict_proba(self, texts: list[Text]) -> np.ndarray:
-        scores = self._classifier.predict_proba(texts)
-        self.decisions = decide(scores, self.thresholds, self.manifest.task, self.manifest.aspects)
-        return scores
 
 
 def _together_and_alone(classifier: Classifier, texts: list[Text]) -> np.ndarray:

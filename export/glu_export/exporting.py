@@ -3,39 +3,31 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from glu_fast._support.output import PathLike, whole_output
 from glu_serving.bundle import Bundle, Precision
 from glu_serving.errors import GluError, require
+from glu_serving.manifest import Task
 from glu_training.run import Run
 
-if TYPE_CHECKING:
-    from glu_fast.tables import Dataset, ReadOptions
+from . import _footprint
+from ._record import Export, Validation
 
-    from ._checks import Validation
+if TYPE_CHECKING:
+    from glu_fast.evaluation import PrecisionThresholds
+    from glu_fast.tables import Dataset, ReadOptions, Scan
+    from glu_serving.inputs import Text
+
+    from ._conversion import Converted
     from ._source import Source
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Export:
-    """A bundle that was written, and what its checks measured."""
-
-    folder: Path
-    precision: Precision
-    size: int  # bytes of weights
-    parity: float  # the largest difference between the fp32 graph's probabilities and PyTorch's
-    validation: Validation | None  # for int8 and fp16
-
-    def to_dict(self) -> dict[str, Any]:
-        """The record as JSON values."""
-        return asdict(self) | {"folder": str(self.folder)}
+_MOST_ROWS_FOR_A_PROFILE = 2000
 
 
 def export(
@@ -43,9 +35,13 @@ def export(
     output: PathLike,
     *,
     precision: Precision = "fp32",
-    valid: Dataset | PathLike | Sequence[PathLike] | None = None,
+    trim_vocabulary: bool = False,
+    vocabulary_from: Any = None,
+    min_precision: float | None = None,
+    valid: Any = None,
     options: ReadOptions | None = None,
     max_f1_loss: float = 0.01,
+    task: Task | None = None,
     pair: bool = False,
     trust_remote_code: bool = False,
     force: bool = False,
@@ -55,63 +51,176 @@ def export(
     Args:
         model: A run or its folder, or a Hugging Face sequence classifier's folder or name.
         precision: "fp32", "int8" for CPUs, or "fp16" for GPUs.
-        valid: Labelled rows that check int8 or fp16; by default the run's validation rows.
-        options: How to read `valid`, if it names files.
-        max_f1_loss: How much macro-F1 int8 or fp16 may lose on `valid`.
+        trim_vocabulary: Keep the tokens that the training rows need, and enough others to spell any similar word.
+        vocabulary_from: Files, a data frame or a `Dataset` with more texts whose tokens stay. It implies trimming.
+        min_precision: Raise the thresholds until this share of each label's predictions is right on `valid`.
+        valid: Labelled rows, as files, a data frame or a `Dataset`; by default the run's validation rows.
+        options: How to read `valid` and `vocabulary_from`.
+        max_f1_loss: How much macro-F1 on `valid` a lower precision and trimming may lose together.
+        task: "multilabel" or "single-label", for a Hugging Face model. A run knows.
         pair: Whether a Hugging Face model reads pairs of texts. A run knows.
     """
-    if precision not in get_args(Precision):
-        raise GluError(f"The precision must be fp32, int8 or fp16; got {precision!r}.")
-    if not max_f1_loss >= 0:
-        raise GluError(f"The macro-F1 loss to allow must be 0 or more; got {max_f1_loss}.")
-    if valid is not None and precision == "fp32":
-        raise GluError("Validation data checks --int8 and --fp16. An fp32 bundle is checked against PyTorch.")
+    request = _Request(precision, trim_vocabulary or vocabulary_from is not None, min_precision, max_f1_loss)
+    if task not in (None, *get_args(Task)):
+        raise GluError(f"The task must be multilabel or single-label; got {task!r}.")
     require("export", "torch", "transformers", "optimum", "onnx", "onnxruntime")
-    rows = None if valid is None else _read(valid, options)
-    inputs = [model.folder if isinstance(model, Run) else model, *(rows.files if rows else ())]
-    with whole_output(output, inputs=inputs, force=force) as draft:
-        from ._source import open_source
+    from glu_fast.tables import Dataset, read_dataset, scan_dataset
 
-        source = open_source(model, pair, trust_remote_code)
-        if rows is None and precision != "fp32":
-            if source.run is None:
-                raise GluError(f"{precision} is checked on labelled rows. Name some with --valid.")
-            rows = source.run.validation_data()
-        bundle, parity, validation = _convert(source, precision, rows, max_f1_loss, draft.parent)
-        replace(bundle, checks={"parity": parity, "validation": validation and asdict(validation)}).write(draft)
-    return Export(Path(output), precision, len(bundle.weights), parity, validation)
+    named = valid if valid is None or isinstance(valid, Dataset) else read_dataset(valid, options)
+    further = None if vocabulary_from is None else scan_dataset(vocabulary_from, _no_labels(options), need_labels=False)
+    inputs = [model.folder if isinstance(model, Run) else model]
+    inputs += [path for data in (named, further) if data is not None for path in data.inputs]
+
+    from ._checks import probe_texts
+    from ._conversion import convert
+    from ._other_runtimes import TRANSFORMERS_JS_FILES, write_for_transformers_js
+    from ._source import open_source
+    from ._trimming import choose_vocabulary
+
+    with whole_output(output, inputs=inputs, force=force, replaces=TRANSFORMERS_JS_FILES) as draft:
+        source = open_source(model, task, pair, trust_remote_code)
+        request = _fitted_to(source, request, has_further_texts=further is not None)
+        rows = _validation_rows(source, request, named)
+        texts = [] if rows is None else rows.model_inputs()
+        trimming = choose_vocabulary(source, _batches(further), texts) if request.trim else None
+        converted = convert(source, precision, trimming, draft.parent)
+        bundle, validation, raised = _finish(converted, source, request, rows)
+        bundle.write(draft)
+        write_for_transformers_js(bundle, draft)
+        size_on_disk = sum(file.stat().st_size for file in draft.iterdir())
+        footprint = _footprint.measure(draft, texts or probe_texts(bundle))
+    return Export(
+        folder=Path(output),
+        precision=precision,
+        size=len(bundle.weights),
+        parity=converted.parity,
+        validation=validation,
+        size_on_disk=size_on_disk,
+        task=bundle.manifest.task,
+        task_guessed=source.task_guessed,
+        vocabulary=trimming and trimming.summary,
+        min_precision=raised,
+        footprint=footprint,
+    )
 
 
-def _read(valid: Any, options: ReadOptions | None) -> Dataset:
-    from glu_fast.tables import Dataset, ReadOptions, read_dataset
+@dataclass(frozen=True)
+class _Request:
+    """How the bundle is to differ from the model."""
 
-    return valid if isinstance(valid, Dataset) else read_dataset(valid, options or ReadOptions())
+    precision: Precision
+    trim: bool
+    min_precision: float | None
+    max_f1_loss: float
+
+    def __post_init__(self) -> None:
+        if self.precision not in get_args(Precision):
+            raise GluError(f"The precision must be fp32, int8 or fp16; got {self.precision!r}.")
+        if not self.max_f1_loss >= 0:
+            raise GluError(f"The macro-F1 loss to allow must be 0 or more; got {self.max_f1_loss}.")
+        if self.min_precision is not None and not 0 < self.min_precision < 1:
+            raise GluError(f"--min-precision must be above 0 and below 1, such as 0.9; got {self.min_precision}.")
+
+    @property
+    def lossy_flags(self) -> list[str]:
+        """The flags that may change a text's scores."""
+        return [f"--{self.precision}"] * (self.precision != "fp32") + ["--trim-vocabulary"] * self.trim
 
 
-def _convert(
-    source: Source, precision: Precision, valid: Dataset | None, max_f1_loss: float, scratch: Path
-) -> tuple[Bundle, float, Validation | None]:
-    from glu_serving.classifier import Classifier
+def _fitted_to(source: Source, request: _Request, has_further_texts: bool) -> _Request:
+    """Refuse what this model cannot give, and drop what it does not need."""
+    if request.min_precision is not None and source.manifest.task == "single-label":
+        raise GluError("A single-label model always gives its best label, so --min-precision does not apply.")
+    if request.trim and source.kind != "encoder":
+        _log.info("This model learned its vocabulary from its own texts, so there is nothing to trim.")
+        return replace(request, trim=False)
+    if request.trim and not has_further_texts and (source.run is None or source.run.used_tokens() is None):
+        raise GluError(
+            "This model has no record of the tokens that it was trained on. "
+            "Name its training data with --vocabulary-from."
+        )
+    return request
 
-    from . import _checks
-    from ._graph import run_graph, split_weights, trace
-    from ._int8 import quantise
 
-    _log.info("Exporting the graph and checking it against PyTorch.")
-    graph = trace(source.model, scratch, drop_padding=precision != "int8")  # int8 batches have none
-    bundle = Bundle(source.manifest, "fp32", *split_weights(graph), source.tokenizer, kind=source.kind)
-    exact, texts = Classifier(bundle, device="cpu"), _checks.probe_texts(source)
-    parity = _checks.check_parity(source, exact, texts)
-    if valid is None:
-        return bundle, parity, None
+def _validation_rows(source: Source, request: _Request, named: Dataset | None) -> Dataset | None:
+    """The rows that the checks need. Where none does, those at hand still give the bundle its profile and timings."""
+    from ._validation import usable_rows
 
-    _log.info("Converting to %s and checking it on %s validation rows.", precision, f"{len(valid):,}")
-    if precision == "int8":
-        short = [text for text in texts if len(str(text)) < 400]
-        quantise(graph, partial(run_graph, like=bundle, texts=short))
-    else:
-        graph = trace(source.model.half(), scratch)
-    bundle = Bundle(source.manifest, precision, *split_weights(graph), source.tokenizer, kind=source.kind)
-    lowered = Classifier(bundle)  # fp16 is checked on a GPU, where there is one
-    _checks.check_independence(lowered, texts)
-    return bundle, parity, _checks.validate(exact, lowered, valid, max_f1_loss)
+    labels = len(source.manifest.labels)
+    needing = request.lossy_flags + ["--min-precision"] * (request.min_precision is not None)
+    if needing and named is not None:
+        return usable_rows(named, labels)
+    if needing and source.run is not None:
+        return usable_rows(source.run.validation_data(), labels)
+    if needing:
+        raise GluError(f"{needing[0]} needs labelled rows. Name some with --valid.")
+    if named is not None:
+        return usable_rows(named, labels, _MOST_ROWS_FOR_A_PROFILE)
+    if source.run is not None:
+        with suppress(GluError):
+            return usable_rows(source.run.validation_data(), labels, _MOST_ROWS_FOR_A_PROFILE)
+    return None
+
+
+class _Finished(NamedTuple):
+    bundle: Bundle
+    validation: Validation | None
+    raised: PrecisionThresholds | None
+
+
+def _finish(converted: Converted, source: Source, request: _Request, rows: Dataset | None) -> _Finished:
+    """Check the bundle on the validation rows, and give it its thresholds, its profile and its record of checks."""
+    from glu_serving import drift
+
+    from ._other_runtimes import probes
+    from ._validation import compare, raise_thresholds, score
+
+    manifest = converted.bundle.manifest
+    profile = source.run.profile if source.run else None
+    validation = raised = None
+    if rows is not None and (request.lossy_flags or request.min_precision is not None or profile is None):
+        _log.info("Scoring %s validation rows.", f"{len(rows):,}")
+        scored = score(converted.classifier, rows)
+        if request.lossy_flags:
+            validation = compare(score(converted.exact, rows), scored, manifest)
+            _check_loss(validation, request)
+        if request.min_precision is not None:
+            raised = raise_thresholds(scored.scores, rows, manifest, request.min_precision)
+            manifest = replace(manifest, thresholds=tuple(raised.thresholds))
+        if profile is None or raised is not None:  # a label's expected rate holds for one threshold
+            profile = drift.profile(rows.model_inputs(), scored.scores, manifest)
+    checks = {
+        "parity": converted.parity,
+        "validation": validation and asdict(validation),
+        "min_precision": request.min_precision,
+        "probes": probes(converted.bundle, converted.classifier),
+    }
+    return _Finished(replace(converted.bundle, manifest=manifest, checks=checks, profile=profile), validation, raised)
+
+
+def _check_loss(validation: Validation, request: _Request) -> None:
+    before, after = validation.macro_f1_fp32, validation.macro_f1
+    if before - after > request.max_f1_loss:
+        advice = "name more texts with --vocabulary-from" if request.trim else "export in fp32"
+        raise GluError(
+            f"With {' and '.join(request.lossy_flags)}, validation macro-F1 falls from {before:.4f} to {after:.4f}, by "
+            f"more than {request.max_f1_loss:g}, and the labels of {validation.changed:.1%} of texts change. "
+            f"Nothing was written; {advice}, or allow more with --max-f1-loss."
+        )
+
+
+def _no_labels(options: ReadOptions | None) -> ReadOptions:
+    from glu_fast.tables import ReadOptions
+
+    given = options or ReadOptions()
+    return ReadOptions(**{name: getattr(given, name) for name in _TEXT_OPTIONS})
+
+
+_TEXT_OPTIONS = ("text", "text_pair", "header", "sheet", "format", "encoding")
+
+
+def _batches(scan: Scan | None) -> Iterator[list[Text]]:
+    from glu_fast.tables import scan_datasets
+
+    for batch in () if scan is None else scan_datasets(scan):
+        yield batch.model_inputs()

@@ -10,8 +10,8 @@ from __future__ import annotations
 import json
 import re
 from array import array
-from itertools import chain, islice
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

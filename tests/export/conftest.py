@@ -74,3 +74,10 @@ def random_classifier(tmp_path_factory):
         return folder
 
     return save
+
+
+@pytest.fixture(autouse=True)
+def no_footprint(request, monkeypatch):
+    """Measuring takes a new process for each export, so only the tests that name it do that."""
+    if "footprint" not in request.node.name:
+        monkeypatch.setattr("glu_export._footprint.measure", lambda *_: None)

@@ -1,0 +1,77 @@
+"""What is measured on labelled rows: the F1 that a bundle loses, and thresholds for a least precision."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from glu_fast.evaluation import Evaluation, PrecisionThresholds, precision_thresholds, score_model
+from glu_fast.tables import Dataset
+from glu_serving.classifier import Classifier
+from glu_serving.decisions import decide
+from glu_serving.errors import GluError
+from glu_serving.inputs import Text
+from glu_serving.manifest import Manifest
+
+from ._record import Validation
+
+_MOST_SCORES = 2**27  # rows times labels; 512 MiB
+
+
+def usable_rows(data: Dataset, labels: int, most: float = math.inf) -> Dataset:
+    """The rows that are not synthetic, or an even sample of them if their scores would not fit in memory."""
+    rows = np.flatnonzero(~data.synthetic)
+    if not len(rows):
+        raise GluError("There are no validation rows; synthetic rows do not count.")
+    step = math.ceil(len(rows) / min(most, max(1, _MOST_SCORES // labels)))
+    return data.take(rows[::step])
+
+
+class Scored(NamedTuple):
+    """A classifier's answers on validation rows."""
+
+    scores: np.ndarray
+    evaluation: Evaluation
+
+
+def score(classifier: Classifier, valid: Dataset) -> Scored:
+    """The scores of these rows, and how good they are."""
+    witness = _Witness(classifier)
+    evaluation = score_model(witness, valid)
+    return Scored(witness.scores, evaluation)
+
+
+def compare(exact: Scored, lowered: Scored, manifest: Manifest) -> Validation:
+    """How far a bundle's answers are from those of the whole model in fp32."""
+    first, second = (
+        decide(scored.scores, manifest.thresholds, manifest.task, manifest.aspects) for scored in (exact, lowered)
+    )
+    changed = float((first != second).any(axis=1).mean())
+    before, after = exact.evaluation, lowered.evaluation
+    return Validation(len(first), before.macro_f1, after.macro_f1, before.micro_f1, after.micro_f1, changed)
+
+
+def raise_thresholds(scores: np.ndarray, valid: Dataset, manifest: Manifest, least: float) -> PrecisionThresholds:
+    """Thresholds at which each label's precision is at least `least`, with a margin for the luck of these rows."""
+    return precision_thresholds(
+        valid.labels.align(manifest.labels),
+        scores,
+        least,
+        thresholds=manifest.thresholds,
+        annotated=None if valid.unannotated is None else ~valid.unannotated.align(manifest.labels).to_dense(),
+        aspects=manifest.aspects,
+    )
+
+
+class _Witness:
+    """A classifier that remembers the scores that it gave while it was being evaluated."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+        self.manifest, self.labels, self.thresholds = classifier.manifest, classifier.labels, classifier.thresholds
+
+    def predict_proba(self, texts: list[Text]) -> np.ndarray:
+        self.scores = self._classifier.predict_proba(texts)
+        return self.scores
