@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .classifier import Classifier
 
 BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A folder that glu-fast export wrote.")]
-Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda, or auto for CUDA where it works.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N, or auto for CUDA where it works.")]
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="CPU cores to use. All if left out.")]
 Threshold = Annotated[
     list[str] | None,
@@ -40,6 +40,9 @@ def serve(
     max_body: Annotated[int, typer.Option(min=1, metavar="BYTES", help="The largest request.")] = Limits.max_body,
     max_texts: Annotated[int, typer.Option(min=1, metavar="N", help="The most texts a request.")] = Limits.max_texts,
     max_queue: Annotated[int, typer.Option(min=1, metavar="N", help="The most texts that wait.")] = Limits.max_queue,
+    workers: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Processes that share the cores; 0 is one for each core.")
+    ] = 1,
     threshold: Threshold = None,
     device: Device = "auto",
     threads: Threads = None,
@@ -48,9 +51,13 @@ def serve(
     import os
 
     from . import server
+    from .cores import core_count
 
+    cores = threads or core_count()
+    workers = workers or cores
     server.serve(
-        load(bundle, device, threads, threshold),
+        load(bundle, device, max(1, cores // workers), threshold),
+        workers=workers,
         host=host,
         port=port,
         api_key=os.environ.get("GLU_API_KEY") if api_key is None else api_key,  # Typer would ignore an empty one

@@ -26,6 +26,8 @@ from .words import WORD
 # - unfamiliar: the share of its words that were not common in the validation rows;
 # - doubt: how far its least certain score is from 0 or 1, which is 0.5 at most.
 SIGNALS = ("length", "unfamiliar", "doubt")
+_TEXTS, _WEIGHTS, _SQUARED_WEIGHTS, _FIRST_SIGNAL = range(4)  # places in a tally
+_FIRST_LABEL = _FIRST_SIGNAL + len(SIGNALS)
 
 # A figure has drifted when it has moved by this much, and then by `_STANDARD_ERRORS` more than chance explains.
 _LEAST_SHIFTS = {"length": math.log(1.35), "unfamiliar": 0.06, "doubt": 0.06, "labels": 0.1}
@@ -52,7 +54,7 @@ def profile(texts: Sequence[Text], scores: np.ndarray, manifest: Manifest) -> di
         uses[hashes] += 1
     least_uses = max(_FEWEST_USES, np.sort(uses)[-_MOST_FAMILIAR_WORDS - 1] + 1)
     # A text's own use of a word must not make the word familiar to it, as a new text's use cannot.
-    values = _signals(sample, words, uses > least_uses, scores[::step])
+    values = _signals(sample, words, (uses > least_uses).tobytes(), scores[::step])
     counts = np.zeros(len(manifest.labels), np.int64)
     rows = rows_at_once(len(manifest.labels))
     for start in range(0, len(scores), rows):
@@ -75,26 +77,36 @@ def profile(texts: Sequence[Text], scores: np.ndarray, manifest: Manifest) -> di
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Sums over some texts. Signals come from a sample, whose texts weigh as much as those they stand for."""
+    """Sums over some texts, in one array, so that tallies are simple to add, store and share between processes.
 
-    texts: int
-    labels: np.ndarray  # how many texts got each label
-    weights: float
-    squared_weights: float
-    signals: np.ndarray  # the weighted sum of each of `SIGNALS`
+    Signals are measured on a sample, in which a text weighs as much as the texts that it stands for.
+    """
+
+    sums: np.ndarray
 
     @classmethod
     def empty(cls, n_labels: int) -> Tally:
-        return cls(0, np.zeros(n_labels, np.int64), 0, 0, np.zeros(len(SIGNALS)))
+        return cls(np.zeros(_FIRST_LABEL + n_labels))
 
     def __add__(self, other: Tally) -> Tally:
-        return Tally(
-            self.texts + other.texts,
-            self.labels + other.labels,
-            self.weights + other.weights,
-            self.squared_weights + other.squared_weights,
-            self.signals + other.signals,
-        )
+        return Tally(self.sums + other.sums)
+
+    @property
+    def texts(self) -> int:
+        return int(self.sums[_TEXTS])
+
+    @property
+    def labels(self) -> np.ndarray:
+        """How many texts got each label."""
+        return self.sums[_FIRST_LABEL:]
+
+    @property
+    def sample_size(self) -> float:
+        """How many texts of equal weight the sample is worth."""
+        return float(self.sums[_WEIGHTS] ** 2 / max(1, self.sums[_SQUARED_WEIGHTS]))
+
+    def mean(self, signal: str) -> float:
+        return float(self.sums[_FIRST_SIGNAL + SIGNALS.index(signal)] / self.sums[_WEIGHTS])
 
 
 class Figure(NamedTuple):
@@ -140,29 +152,33 @@ class Monitor:
 
     def __init__(self, manifest: Manifest, profile: dict[str, Any] | None) -> None:
         self._manifest = manifest
-        self._profile = profile if profile and profile["texts"] else None
+        self._profile = profile if profile and profile.get("texts") else None
         self._seen = 0
         if self._profile is not None:
             bits = zlib.decompress(base64.b64decode(self._profile["familiar"]))
-            self._familiar = np.unpackbits(np.frombuffer(bits, np.uint8)).view(bool)
+            self._familiar = np.unpackbits(np.frombuffer(bits, np.uint8)).tobytes()
             self._recipe = _recipe_of(manifest)
 
     def measure(self, texts: Sequence[Text], scores: np.ndarray, columns: np.ndarray) -> Tally:
         """The tally of these texts. `columns` has the column of every label that any of them got."""
-        counts = np.bincount(columns, minlength=len(self._manifest.labels))
+        sums = np.zeros(_FIRST_LABEL + len(self._manifest.labels))
+        sums[_TEXTS] = len(texts)
+        sums[_FIRST_LABEL:] = np.bincount(columns, minlength=len(self._manifest.labels))
         seen, self._seen = self._seen, self._seen + len(texts)
         stride = min(1 + self._seen // _TEXTS_A_STRIDE, _LONGEST_STRIDE)
         chosen = slice(-seen % stride, None, stride)
-        if self._profile is None or not texts[chosen]:
-            return Tally(len(texts), counts, 0, 0, np.zeros(len(SIGNALS)))
-        sample = _as_read(texts[chosen], self._recipe)
-        sums = _signals(sample, list(map(_word_hashes, sample)), self._familiar, scores[chosen]).sum(axis=0)
-        return Tally(len(texts), counts, stride * len(sample), stride**2 * len(sample), stride * sums)
+        if self._profile is not None and texts[chosen]:
+            sample = _as_read(texts[chosen], self._recipe)
+            values = _signals(sample, list(map(_word_hashes, sample)), self._familiar, scores[chosen])
+            sums[_WEIGHTS] = stride * len(sample)
+            sums[_SQUARED_WEIGHTS] = stride**2 * len(sample)
+            sums[_FIRST_SIGNAL:_FIRST_LABEL] = stride * values.sum(axis=0)
+        return Tally(sums)
 
     def compare(self, tally: Tally) -> Drift:
         """The figures of a tally beside the expected ones."""
         signals = []
-        if self._profile is not None and tally.weights:
+        if self._profile is not None and tally.sample_size:
             signals = [_signal_figure(name, tally, self._profile) for name in SIGNALS]
         columns = (-tally.labels).argsort(kind="stable").tolist()
         return Drift(signals, [self._label_figure(column, tally) for column in columns])
@@ -181,11 +197,10 @@ class Monitor:
 
 
 def _signal_figure(name: str, tally: Tally, profile: dict[str, Any]) -> Figure:
-    observed = float(tally.signals[SIGNALS.index(name)] / tally.weights)
+    observed = tally.mean(name)
     expected, deviation = profile["signals"][name]["mean"], profile["signals"][name]["deviation"]
-    sample_size = tally.weights**2 / tally.squared_weights  # what so many texts of unequal weight are worth
     shift = abs(observed - expected) if name == "length" else observed - expected  # the others harm only by rising
-    drifted = _is_drift(name, shift, deviation, sample_size, profile["measured"])
+    drifted = _is_drift(name, shift, deviation, tally.sample_size, profile["measured"])
     if name == "length":
         return Figure(name, math.expm1(observed), math.expm1(expected), drifted)
     return Figure(name, observed, expected, drifted)
@@ -213,9 +228,9 @@ def _word_hashes(text: str) -> list[int]:
     return [zlib.crc32(word.encode(errors="replace")) % _WORD_HASHES for word in words]
 
 
-def _signals(texts: list[str], words: list[list[int]], familiar: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Texts x `SIGNALS`."""
-    is_familiar = familiar.tobytes().__getitem__
+def _signals(texts: list[str], words: list[list[int]], familiar: bytes, scores: np.ndarray) -> np.ndarray:
+    """Texts x `SIGNALS`. `familiar` has a 1 or a 0 for every word hash."""
+    is_familiar = familiar.__getitem__
     unfamiliar = [1 - sum(map(is_familiar, hashes)) / len(hashes) if hashes else 0 for hashes in words]
     doubts = np.empty(len(texts))
     rows = rows_at_once(scores.shape[1])

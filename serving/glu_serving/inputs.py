@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ Text = str | tuple[str, str]
 # Texts are read a chunk at a time: enough to find batches of equal length, and a bound on memory.
 _CHUNK_TEXTS = 8192
 _CHUNK_CHARACTERS = 2**20
-_CHUNK_SCORES = 2**23
+_CHUNK_SCORES = 2**21
+_BLOCK_TEXTS = 64  # are checked together, which is quicker than one by one
 
 
 def is_one(texts: Any, pair: bool) -> bool:
@@ -29,33 +31,50 @@ def rows_at_once(n_labels: int) -> int:
     return max(1, min(_CHUNK_TEXTS, _CHUNK_SCORES // n_labels))
 
 
+def characters(texts: list[Any], pair: bool) -> int:
+    """How many characters these checked texts or pairs have in all."""
+    return sum(len(first) + len(second) for first, second in texts) if pair else sum(map(len, texts))
+
+
 def chunks(texts: Any, pair: bool, n_labels: int) -> Iterator[list[Text]]:
     """One text or several, checked, in lists whose texts and scores take bounded memory."""
     most = rows_at_once(n_labels)
-    if is_one(texts, pair):
-        texts = [texts]
-    if not isinstance(texts, list):
-        if isinstance(texts, bytes | Mapping) or hasattr(texts, "column_names") or hasattr(texts, "columns"):
-            raise GluError(f"Pass strings, such as one column of a table; got {type(texts).__name__}.")
-        if not isinstance(texts, Iterable):
-            raise GluError(f"Pass a string or several strings; got {type(texts).__name__}.")
-        if hasattr(texts, "to_pylist"):
-            texts = (text.as_py() for text in texts)
+    remaining = iter([texts] if is_one(texts, pair) else _iterable(texts))
     chunk: list[Text] = []
-    characters = 0
-    for text in check_texts(texts, pair):
-        chunk.append(text)
-        characters += len(text[0]) + len(text[1]) if pair else len(text)
-        if len(chunk) == most or characters >= _CHUNK_CHARACTERS:
+    position = size = 0
+    block_texts = 1
+    while block := list(islice(remaining, min(block_texts, most - len(chunk)))):
+        if pair or set(map(type, block)) != {str}:
+            block = list(check_texts(block, pair, position))
+        block_size = characters(block, pair)
+        chunk += block
+        position += len(block)
+        size += block_size
+        is_long = block_size * _BLOCK_TEXTS > _CHUNK_CHARACTERS  # then read on text by text, to keep the bound
+        block_texts = 1 if is_long else min(2 * block_texts, _BLOCK_TEXTS)
+        if len(chunk) == most or size >= _CHUNK_CHARACTERS:
             yield chunk
-            chunk, characters = [], 0
+            chunk, size = [], 0
     if chunk:
         yield chunk
 
 
-def check_texts(texts: Iterable[Any], pair: bool) -> Iterator[Text]:
+def _iterable(texts: Any) -> Iterable[Any]:
+    if isinstance(texts, list):
+        return texts
+    if isinstance(texts, bytes | Mapping) or hasattr(texts, "column_names") or hasattr(texts, "columns"):
+        raise GluError(f"Pass strings, such as one column of a table; got {type(texts).__name__}.")
+    if not isinstance(texts, Iterable):
+        raise GluError(f"Pass a string or several strings; got {type(texts).__name__}.")
+    if hasattr(texts, "to_pylist"):  # Arrow, whose items are not Python's strings
+        blocks = (texts[start : start + 256] for start in range(0, len(texts), 256))  # type: ignore[index, arg-type]
+        return (text for block in blocks for text in block.to_pylist())
+    return texts
+
+
+def check_texts(texts: Iterable[Any], pair: bool, first_position: int = 0) -> Iterator[Text]:
     """Yield each item, which must be a string, or for a pair task two strings."""
-    for position, text in enumerate(texts):
+    for position, text in enumerate(texts, first_position):
         if not pair:
             if not isinstance(text, str):
                 raise GluError(f"This model reads strings, but input {position} is of type {type(text).__name__}.")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from .decisions import decide
 from .inputs import Text
 from .manifest import Manifest
 
@@ -19,6 +19,8 @@ ERROR_TYPES = {
     429: "Overloaded",
     500: "Backend",
 }
+CLIENT_LEFT = 499  # nginx's number for it; no client reads this status, but the metrics count it
+_SCORES_A_PIECE = 8192  # of a long answer: about half a megabyte, written in a few milliseconds
 
 
 class Refusal(Exception):
@@ -65,26 +67,38 @@ def _is_strings(item: Any, count: int) -> bool:
 class AnswerWriter:
     """Writes every label of a text, best first, with its score and its decision."""
 
-    def __init__(self, manifest: Manifest) -> None:
-        self._task, self._thresholds = manifest.task, np.array(manifest.thresholds)
-        self._aspects = manifest.aspects
-        self._openings = [f'{{"label":{json.dumps(label)},"score":' for label in manifest.labels]
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.rows_a_piece = max(1, _SCORES_A_PIECE // len(labels))
+        names = [json.dumps(label).replace("%", "%%") for label in labels]
+        # For each label, a template for when it does not apply and one for when it does. Nine digits keep a float32.
+        self._templates = [
+            [f'{{"label":{name},"score":%.9g,"predicted":{decision}}}'.encode() for decision in ("false", "true")]
+            for name in names
+        ]
 
-    def __call__(self, scores: np.ndarray, is_batch: bool) -> str:
+    def whole(self, scores: np.ndarray, chosen: np.ndarray, is_batch: bool) -> bytes:
+        """The answer for at most `rows_a_piece` texts."""
+        rows = self._rows(scores, chosen)
+        return b"[%b]" % rows if is_batch else rows
+
+    def pieces(self, scores: np.ndarray, chosen: np.ndarray) -> Iterator[bytes]:
+        """The answer for a batch of any size, a piece at a time."""
+        for start in range(0, len(scores), self.rows_a_piece):
+            rows = slice(start, start + self.rows_a_piece)
+            yield (b"," if start else b"[") + self._rows(scores[rows], chosen[rows])
+        yield b"]"
+
+    def _rows(self, scores: np.ndarray, chosen: np.ndarray) -> bytes:
         orders = (-scores).argsort(axis=1, kind="stable").tolist()
-        rows = map(
-            self._row, orders, scores.tolist(), decide(scores, self._thresholds, self._task, self._aspects).tolist()
-        )
-        return f"[{','.join(rows)}]" if is_batch else next(rows)
+        return b",".join(map(self._row, orders, scores.tolist(), chosen.tolist()))
 
-    def _row(self, order: list[int], scores: list[float], chosen: list[bool]) -> str:
-        endings = (',"predicted":false}', ',"predicted":true}')
-        # Nine digits give back the same float32.
-        return f"[{','.join([f'{self._openings[at]}{scores[at]:.9g}{endings[chosen[at]]}' for at in order])}]"
+    def _row(self, order: list[int], scores: list[float], chosen: list[bool]) -> bytes:
+        templates = self._templates
+        return b"[%b]" % b",".join([templates[column][chosen[column]] % scores[column] for column in order])
 
 
 def openapi(manifest: Manifest) -> dict[str, Any]:
-    """The OpenAPI description of /predict's bodies for this model."""
+    """The OpenAPI description of /predict for this model."""
 
     def array(items: dict[str, Any], size: int | None = None) -> dict[str, Any]:
         return {"type": "array", "items": items} | ({"minItems": size, "maxItems": size} if size else {"minItems": 1})
@@ -102,7 +116,10 @@ def openapi(manifest: Manifest) -> dict[str, Any]:
     answer = array(record(label=string, score={"type": "number"}, predicted={"type": "boolean"}))
     error = content(record(error=string, error_type=string))
     return {
+        "summary": "Predict",
+        "description": "Every label of each text, best first, with its score and whether it is predicted.",
+        "operationId": "predict_predict_post",
         "requestBody": {"required": True, **content(record(inputs=inputs), example=example)},
-        "responses": {"200": content({"anyOf": [answer, array(answer)]})}
+        "responses": {"200": {"description": "The labels", **content({"anyOf": [answer, array(answer)]})}}
         | {str(status): {"description": name, **error} for status, name in ERROR_TYPES.items()},
     }

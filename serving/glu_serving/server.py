@@ -1,160 +1,45 @@
-"""The HTTP server."""
+"""The HTTP server: one process or several, which take connections from one listening socket."""
 
 from __future__ import annotations
 
-import asyncio
-import hmac
 import logging
+import multiprocessing
 import signal
 import socket
 import threading
-import time
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from multiprocessing.connection import wait
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .errors import GluError, require
+from .app import Service  # first, because it says what to install
 
-require("http", "fastapi", "uvicorn", "prometheus_client")
-require("serve", "onnxruntime", "tokenizers")
+# isort: split
+import numpy as np
+import uvicorn
 
-import numpy as np  # noqa: E402
-import prometheus_client as prometheus  # noqa: E402
-import uvicorn  # noqa: E402
-from fastapi import FastAPI, Request, Response  # noqa: E402
-from starlette.requests import ClientDisconnect  # noqa: E402
+from .connections import Sweeper
+from .errors import GluError
+from .limits import Limits
+from .metrics import row_type
 
-from . import protocol  # noqa: E402
-from .batcher import Batcher, Overloaded  # noqa: E402
-from .classifier import Classifier  # noqa: E402
-from .limits import Limits  # noqa: E402
-from .protocol import Refusal  # noqa: E402
-from .windows import Text  # noqa: E402
+if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
+
+    from starlette.types import Receive, Scope, Send
+
+    from .classifier import Classifier
 
 _log = logging.getLogger(__name__)
-_BODY_SECONDS = 30
-_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
-_BUSY = "The queue is full. Try again shortly."
 
 
-class _Metrics:
-    def __init__(self) -> None:
-        self.registry = registry = prometheus.CollectorRegistry()
-        prometheus.ProcessCollector(registry=registry)
-        requests = prometheus.Counter("glu_requests", "Requests to /predict.", ["status"], registry=registry)
-        self.requests = {status: requests.labels(status) for status in (200, *protocol.ERROR_TYPES)}
-        seconds = [step * 10.0**power for power in range(-3, 2) for step in (1, 2.5, 5)]
-        self.seconds = prometheus.Histogram(
-            "glu_request_seconds", "Time to answer a request that succeeds.", buckets=seconds, registry=registry
-        )
-        self.batches = prometheus.Histogram(
-            "glu_batch_texts", "Texts in a batch.", buckets=[2**power for power in range(9)], registry=registry
-        )
-        self.queued = prometheus.Gauge("glu_queued_texts", "Texts that wait for a worker.", registry=registry)
+class _Setup(NamedTuple):
+    """What every process of a server is given."""
 
-
-class _Service:
-    """What the routes do."""
-
-    def __init__(self, model: Classifier, api_key: str | None, limits: Limits) -> None:
-        if api_key is not None and not api_key.strip():
-            raise GluError("The API key is empty. Give a key, or none at all.")
-        self._model, self._limits = model, limits
-        self._key = None if api_key is None else api_key.strip().encode()
-        self._write = protocol.AnswerWriter(model.manifest)
-        self._batcher = Batcher(self._score, model.threads, limits.max_queue)
-        self._metrics = _Metrics()
-        self._metrics.queued.set_function(lambda: self._batcher.queued)
-
-    async def predict(self, request: Request) -> Response:
-        """Every label of each text, best first, with its score and whether it is predicted."""
-        started = time.perf_counter()
-        try:
-            self._authorise(request)
-            if self._batcher.full:
-                raise Refusal(429, _BUSY)
-            pair, max_texts = self._model.manifest.pair, self._limits.max_texts
-            texts, is_batch = protocol.read_inputs(await self._body(request), pair, max_texts)
-            answer = self._write(await self._scores(texts), is_batch)
-        except Refusal as refusal:
-            self._metrics.requests[refusal.status].inc()
-            return await _refuse(request, refusal)
-        self._metrics.requests[200].inc()
-        self._metrics.seconds.observe(time.perf_counter() - started)
-        return Response(answer, media_type="application/json")
-
-    async def health(self) -> dict[str, str]:
-        """Answers while the server takes requests. It needs no API key."""
-        return {"status": "ok"}
-
-    async def info(self, request: Request) -> dict[str, Any]:
-        """The model's labels, thresholds and device, and the server's limits."""
-        self._authorise(request)
-        manifest = self._model.manifest
-        return manifest.to_dict() | {
-            "cleaning": manifest.cleaning and manifest.cleaning["steps"],
-            "precision": self._model.precision,
-            "device": self._model.device,
-            "limits": asdict(self._limits),
-        }
-
-    async def metrics(self, request: Request) -> Response:
-        """Prometheus metrics."""
-        self._authorise(request)
-        return Response(prometheus.generate_latest(self._metrics.registry), media_type=prometheus.CONTENT_TYPE_LATEST)
-
-    def _authorise(self, request: Request) -> None:
-        if self._key is not None:
-            scheme, _, key = request.headers.get("authorization", "").partition(" ")
-            if not (hmac.compare_digest(key.encode("latin-1").strip(), self._key) and scheme.lower() == "bearer"):
-                raise Refusal(401, "Send the API key in the header Authorization: Bearer KEY.")
-
-    async def _body(self, request: Request) -> bytes:
-        body, limit = bytearray(), self._limits.max_body
-        size = int(request.headers.get("content-length", 0))
-        try:
-            if size <= limit:
-                async with asyncio.timeout(_BODY_SECONDS):  # or a stalled client would hold up a shutdown
-                    async for piece in request.stream():
-                        body += piece
-                        if (size := len(body)) > limit:
-                            break
-        except (TimeoutError, ClientDisconnect):
-            raise Refusal(408, f"The body did not arrive within {_BODY_SECONDS} seconds.") from None
-        if size > limit:
-            raise Refusal(413, f"The body is larger than the limit of {limit:,} bytes.")
-        return bytes(body)
-
-    async def _scores(self, texts: list[Text]) -> np.ndarray:
-        try:
-            return await self._batcher.submit(texts)
-        except Overloaded:
-            raise Refusal(429, _BUSY) from None
-        except RuntimeError as error:
-            _log.error("The model failed on a request: %s.", error)
-            raise Refusal(500, "The model failed on this request.") from None
-
-    def _score(self, texts: list[Text]) -> np.ndarray:
-        self._metrics.batches.observe(len(texts))
-        return self._model.predict_proba(texts)
-
-
-async def _refuse(request: Request, refusal: Any) -> Response:
-    return Response(refusal.body, refusal.status, _ERROR_HEADERS.get(refusal.status), "application/json")
-
-
-def create_app(model: Classifier, *, api_key: str | None = None, limits: Limits | None = None) -> FastAPI:
-    """The FastAPI application, to run in any ASGI server or to mount in another application."""
-    service = _Service(model, api_key, limits or Limits())
-    app = FastAPI(title="glu-serving", version="1", redoc_url=None, exception_handlers={Refusal: _refuse})
-    guarded: dict[str, Any] = {} if api_key is None else {"security": [{"key": []}]}
-    app.post("/predict", openapi_extra=protocol.openapi(model.manifest) | guarded)(service.predict)
-    app.get("/health")(service.health)
-    app.get("/info", openapi_extra=guarded)(service.info)
-    app.get("/metrics", openapi_extra=guarded, response_class=Response)(service.metrics)
-    if guarded:
-        describe, schemes = app.openapi, {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}}
-        app.openapi = lambda: describe() | {"components": schemes}  # type: ignore[method-assign]
-    return app
+    model: Classifier
+    api_key: str | None
+    limits: Limits
+    metrics: Any  # a buffer with a row for each process
 
 
 def serve(
@@ -164,9 +49,28 @@ def serve(
     port: int = 8000,
     api_key: str | None = None,
     limits: Limits | None = None,
+    workers: int = 1,
 ) -> None:
-    """Serve until SIGTERM or Ctrl-C, then finish the requests that were accepted and return."""
-    app = create_app(model, api_key=api_key, limits=limits)
+    """Serve until SIGTERM or Ctrl-C, then finish the requests that were accepted and return.
+
+    `workers` is the number of processes, each with its own copy of the model and its `threads`. With more than one,
+    a script must call this under `if __name__ == "__main__":`, as `multiprocessing` requires.
+    """
+    if not isinstance(workers, int) or workers < 1:
+        raise GluError(f"workers must be a whole number of 1 or more; got {workers!r}.")
+    size = workers * row_type(len(model.labels)).itemsize
+    metrics = bytearray(size) if workers == 1 else multiprocessing.RawArray("B", size)
+    setup = _Setup(model, api_key, limits or Limits(), metrics)
+    server = _server(setup, 0)
+    with _listen(host, port) as listener, _stopped_by_signals(server), _helpers(setup, listener, workers) as helpers:
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        device = model.device + (f" with {workers} workers" if helpers else "")
+        _log.info("Serving %s on %s at %s (API documentation at %s/docs)", model.precision, device, url, url)
+        _stop_with(server, helpers)
+        server.run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
     if not host:
         raise GluError("The host is empty. To listen on every network interface, give 0.0.0.0.")
     try:
@@ -174,16 +78,88 @@ def serve(
     except (OSError, OverflowError) as error:
         raise GluError(f"Cannot listen on {host}, port {port}: {error}. Change --host or --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    # No access log: a client may put a text in the URL.
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False))
-    # uvicorn raises the signal again after a clean shutdown, which would turn that into a failure.
+    return listener
+
+
+def _server(setup: _Setup, worker: int) -> uvicorn.Server:
+    rows = np.frombuffer(setup.metrics, row_type(len(setup.model.labels)))
+    service = Service(setup.model, setup.api_key, setup.limits, rows, worker)
+    routes = service.application()
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        is_prediction = scope.get("path") == "/predict" and scope.get("method") == "POST"
+        await (service if is_prediction else routes)(scope, receive, send)
+
+    config = uvicorn.Config(
+        app,
+        http=Sweeper(),  # type: ignore[arg-type]
+        ws="none",
+        log_level="warning",
+        access_log=False,  # a client may put a text in the URL
+        proxy_headers=False,
+        server_header=False,
+    )
+    return uvicorn.Server(config)
+
+
+@contextmanager
+def _stopped_by_signals(server: uvicorn.Server) -> Iterator[None]:
+    """uvicorn raises the signal again after a clean shutdown, which would turn that into a failure."""
     stops = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     handlers = {stop: signal.signal(stop, lambda *_: setattr(server, "should_exit", True)) for stop in stops}
-    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    _log.info("Serving %s on %s at %s (API documentation at %s/docs)", model.precision, model.device, url, url)
     try:
-        with listener:
-            server.run([listener])
+        yield
     finally:
         for stop, handler in handlers.items():
             signal.signal(stop, handler)
+
+
+def _stop_with(server: uvicorn.Server, processes: Sequence[BaseProcess | None]) -> None:
+    """Shut the server down as soon as one of these processes ends."""
+
+    def watch() -> None:
+        wait([process.sentinel for process in processes if process])
+        server.should_exit = True
+
+    if processes:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _helpers(setup: _Setup, listener: socket.socket, workers: int) -> Iterator[list[BaseProcess]]:
+    """The workers besides this process, once all are ready. They start afresh, since CUDA does not survive a fork."""
+    context = multiprocessing.get_context("spawn")
+    processes: list[BaseProcess] = []
+    pipes = []
+    try:
+        for worker in range(1, workers):
+            pipe, child_end = context.Pipe(duplex=False)
+            process = context.Process(target=_help, args=(setup, listener, worker, child_end), daemon=True)
+            process.start()
+            processes.append(process)
+            pipes.append(pipe)
+            child_end.close()
+        for pipe in pipes:
+            with pipe:
+                pipe.recv()
+    except (EOFError, BrokenPipeError):
+        raise GluError("A worker did not start. If memory is short, lower --workers.") from None
+    else:
+        yield processes
+    finally:
+        statuses = [process.exitcode for process in processes]
+        for process in processes:
+            process.terminate()  # SIGTERM, on which it finishes its requests
+        for process in processes:
+            process.join()
+    if failed := [status for status in statuses if status]:
+        raise GluError(f"A worker ended with status {failed[0]}, so the server has stopped.")
+
+
+def _help(setup: _Setup, listener: socket.socket, worker: int, ready: Any) -> None:
+    server = _server(setup, worker)
+    with _stopped_by_signals(server):
+        _stop_with(server, [multiprocessing.parent_process()])
+        server.config.load()
+        ready.send(True)
+        server.run([listener])
