@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ import pytest
 
 from glu_serving import Classifier, GluError
 from glu_serving.bundle import Bundle
+from glu_serving.inputs import chunks
 
 
 def python(script, *arguments, **environment):
@@ -144,6 +146,30 @@ if not os.fork():
 print(os.wait()[1])
 """
     assert python(script, bundle).split() == ["True", "0"]
+
+
+def test_a_pickle_is_whole_and_keeps_the_thresholds(copy, texts):
+    model = Classifier.load(copy, thresholds={"sport": 0}, threads=1)
+    pickled = pickle.dumps(model)
+    expected = model.predict(texts)
+    assert pickle.dumps(model) == pickled  # libraries that cache by a function's pickle rely on it
+    (copy / "model.onnx").unlink()
+    restored = pickle.loads(pickled)
+    assert (restored.predict(texts), restored.threads) == (expected, 1)
+
+
+@pytest.mark.parametrize("task", ["multilabel", "single-label"])
+def test_one_text_gets_what_it_gets_among_many(variant, texts, task):
+    model = pickle.loads(pickle.dumps(Classifier.load(variant(task=task, aspects=[(0, 2)]))))
+    assert [list(model.predict(text)) for text in texts] == list(map(list, model.predict(texts)))
+
+
+def test_chunks_are_bounded_by_labels_and_by_characters():
+    assert max(map(len, chunks(["soup"] * 1000, False, 50_000))) * 50_000 <= 2**21
+    long = ["soup " * 100_000] * 9
+    assert [len(chunk) for chunk in chunks(iter(long), False, 3)] == [3, 3, 3]
+    with pytest.raises(GluError, match="input 9000 is of type int"):
+        list(chunks(["soup"] * 9000 + [1], False, 3))
 
 
 def test_thresholds_can_be_replaced(model, bundle):

@@ -4,9 +4,11 @@ import json
 import subprocess
 import sys
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from glu_fast import GluError, predict_files
 from glu_fast.tables import ReadOptions, read_dataset
 
 TABLE = 'id,text,price\n007,"soup, and ""rain""",1.50\n008,,2\n009,tennis,\n'
@@ -122,3 +124,37 @@ def test_nothing_is_overwritten(cli, bundle, table, tmp_path):
 @pytest.mark.parametrize("setting", ["high", "fod=0.5", "2"])
 def test_a_wrong_threshold(cli, bundle, table, setting):
     assert "threshold" in cli("predict", bundle, table, "--threshold", setting, code=1).err
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl", "txt"])
+def test_rows_can_name_their_file(cli, bundle, tmp_path, monkeypatch, extension):
+    content = {"csv": "text\n%s\n", "jsonl": '{"text": "%s"}\n', "txt": "%s\n"}[extension]
+    names = [f"Hotel {name}.{extension}" for name in ("Anggrek", "Mélati")]
+    monkeypatch.chdir(tmp_path)
+    for name, text in zip(names, ["soup", "rain"], strict=True):
+        (tmp_path / name).write_text(content % text)
+    found = records(cli("predict", bundle, *names, "--source-column", "hotel").out)
+    assert [(row["hotel"], row["predicted_labels"]) for row in found] == [(names[0], ["food"]), (names[1], ["weather"])]
+    assert "another name" in cli("predict", bundle, *names, "--source-column", "Text", code=1).err
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.parquet"])
+def test_explanations_point_into_the_text(cli, bundle, table, tmp_path, name):
+    cli("predict", bundle, table, "--explain", "-o", tmp_path / name)
+    rows = records(cli("predict", bundle, tmp_path / name, "--text", "text").out)
+    cells = [json.loads(row["explanation"]) if name == "out.csv" else row["explanation"] for row in rows]
+    best = {word["label"]: (word["word"], word["spans"]) for word in reversed(cells[0])}
+    assert best == {"food": ("soup", [[0, 4]]), "weather": ("rain", [[11, 15]])}
+    assert cells[1] == []
+
+
+def test_a_table_in_memory(model, tmp_path):
+    result = predict_files(model, pa.table({"text": ["soup", "rain", "soup", ""]}), tmp_path / "out.jsonl")
+    assert labels((tmp_path / "out.jsonl").read_text()) == [{"food"}, {"weather"}, {"food"}, set()]
+    assert result.records()[0] == {"label": "food", "rate": 0.5, "expected": None}
+    assert repr(result) == "<Labelled: 4 rows>"
+
+
+def test_a_folder_for_a_cluster_is_asked_for_at_once(model, table, tmp_path):
+    with pytest.raises(GluError, match="folder"):
+        predict_files(model, table, tmp_path / "out.csv", scheduler=object())

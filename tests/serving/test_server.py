@@ -5,12 +5,16 @@ import http.client
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -18,6 +22,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from glu_serving import Classifier, GluError, Limits, create_app
+from glu_serving.drift import profile
 
 
 def client_of(model, **settings):
@@ -37,19 +42,33 @@ def chosen(answer):
     return {entry["label"] for entry in answer if entry["predicted"]}
 
 
+def samples_of(page):
+    samples = (sample for family in text_string_to_metric_families(page) for sample in family.samples)
+    return {(sample.name, *sample.labels.values()): sample.value for sample in samples}
+
+
 class Gated:
-    """A model with one worker that waits to be let through, and fails on the word poison."""
+    """A model with one worker a lane, whose batches wait to be let through. It fails on the word poison."""
 
-    def __init__(self, model):
-        self.model, self.manifest, self.threads = model, model.manifest, 1
-        self.gate, self.batches = threading.Event(), []
+    threads = 1
 
-    def predict_proba(self, texts):
+    def __init__(self, model, waits=lambda texts: True):
+        self.model, self.waits = model, waits
+        self.gate, self.batches, self.abandoned = threading.Event(), [], []
+
+    def __getattr__(self, name):
+        return getattr(self.model, name)
+
+    def start(self, texts):
         self.batches.append(texts)
-        assert self.gate.wait(60)
-        if any("poison" in text for text in texts):
-            raise ValueError(f"cannot read {texts}")
-        return self.model.predict_proba(texts)
+
+        def finish():
+            assert not self.waits(texts) or self.gate.wait(60)
+            if any("poison" in text for text in texts):
+                raise ValueError(f"cannot read {texts}")
+            return self.model.predict_proba(texts)
+
+        return SimpleNamespace(finish=finish, abandon=lambda: self.abandoned.append(texts))
 
     def send(self, inputs, **settings):
         """Send all the requests while the worker is busy with another; return their responses, and the metrics."""
@@ -66,8 +85,7 @@ class Gated:
             return (await asyncio.gather(first, *rest))[1:], (await client.get("/metrics")).text
 
         responses, page = asyncio.run(run())
-        samples = (sample for family in text_string_to_metric_families(page) for sample in family.samples)
-        return responses, {(sample.name, *sample.labels.values()): sample.value for sample in samples}
+        return responses, samples_of(page)
 
 
 def test_an_answer_has_every_label_best_first(model):
@@ -154,6 +172,138 @@ def test_a_full_queue_gets_429(model):
     assert (metrics["glu_requests_total", "429"], metrics["glu_queued_texts",]) == (3, 0)
 
 
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.001)
+
+
+def test_a_batch_is_as_large_as_the_model_wants(model):
+    gated = Gated(model)
+    gated.batch_characters = 100 * len("soup" + " " * 8)
+    gated.send(["soup"] * 150)
+    assert list(map(len, gated.batches)) == [1, 100, 50]
+
+
+def test_a_short_request_passes_long_ones_that_fill_the_queue(model):
+    gated = Gated(model, waits=lambda texts: texts != ["soup"])
+
+    async def run():
+        client = client_of(gated, limits=Limits(max_queue=20))
+        inputs = ["the " * 50_000, "the " * 2500, ["the " * 10] * 256, "the " * 200] * 3
+        long = [asyncio.create_task(client.post("/predict", json={"inputs": item})) for item in inputs]
+        await until(lambda: any(task.done() for task in long))
+        short = await client.post("/predict", json={"inputs": "soup"})
+        assert {task.result().status_code for task in long if task.done()} == {429}
+        gated.gate.set()
+        await asyncio.gather(*long)
+        return short
+
+    assert chosen(asyncio.run(run()).json()) == {"food"}
+
+
+def test_work_stops_for_clients_that_have_left(model):
+    gated = Gated(model)
+    app = create_app(gated)
+
+    async def run():
+        left = asyncio.Event()
+
+        async def call(text):
+            messages = [{"type": "http.request", "body": json.dumps({"inputs": text}).encode()}]
+
+            async def receive():
+                return messages.pop() if messages else await left.wait() and {"type": "http.disconnect"}
+
+            scope = {"type": "http", "method": "POST", "path": "/predict", "headers": [], "query_string": b""}
+            await app(scope, receive, lambda _: asyncio.sleep(0))
+
+        calls = [asyncio.create_task(call("running"))]
+        await until(lambda: gated.batches)
+        calls.append(asyncio.create_task(call("waiting")))
+        await asyncio.sleep(0.01)
+        left.set()
+        await asyncio.gather(*calls)
+        gated.gate.set()
+        client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
+        assert (await client.post("/predict", json={"inputs": "soup"})).status_code == 200
+        return samples_of((await client.get("/metrics")).text)
+
+    metrics = asyncio.run(run())
+    assert (gated.batches, gated.abandoned) == ([["running"], ["soup"]], [["running"]])
+    assert [metrics[key] for key in (("glu_requests_total", "499"), ("glu_queued_texts",), ("glu_texts_total",))] == [
+        2,
+        0,
+        1,
+    ]
+
+
+def test_health_follows_the_model_and_the_log_gives_the_cause(model, caplog):
+    gated = Gated(model, waits=lambda texts: False)
+
+    def broken(texts):
+        raise RuntimeError(f"the GPU fell off the bus while reading {texts}")
+
+    async def run():
+        client = client_of(gated)
+
+        async def health_after(*inputs):
+            for item in inputs:
+                await client.post("/predict", json={"inputs": item})
+            return (await client.get("/health")).status_code
+
+        assert await health_after("poison") == 200
+        assert await health_after(*["poison"] * 4) == 503
+        assert await health_after("soup") == 200
+        gated.start = broken
+        assert await health_after("secret") == 503
+        del gated.start
+        assert await health_after() == 200
+
+    asyncio.run(run())
+    assert "fell off the bus" in caplog.text
+    assert "secret" not in caplog.text
+
+
+def test_a_model_that_never_worked_is_unhealthy_before_any_request(model, caplog):
+    broken = Classifier(replace(model.bundle, weights=np.full_like(model.bundle.weights, 255)))
+    assert ask(broken, "GET", "/health").status_code == 503
+    assert "not a finite number" in caplog.text
+
+
+@pytest.mark.parametrize("is_cheap", [False, True])
+def test_a_long_answer_comes_in_pieces(model, texts, monkeypatch, is_cheap):
+    monkeypatch.setattr(model, "cheap", is_cheap)
+    whole = ask(model, json={"inputs": texts[:11]})
+    monkeypatch.setattr("glu_serving.protocol._SCORES_A_PIECE", 7)
+    pieces = ask(model, json={"inputs": texts[:11]})
+    assert pieces.content == whole.content
+    assert "content-length" in set(whole.headers) - set(pieces.headers)
+    np.testing.assert_array_equal([scores_of(row, model) for row in whole.json()], model.predict_proba(texts[:11]))
+
+
+def test_metrics_count_labels_and_follow_the_recent_texts(model, texts, monkeypatch):
+    monkeypatch.setattr("glu_serving.metrics._RECENT_TEXTS", 100)
+    profiled = Classifier(replace(model.bundle, profile=profile(texts, model.predict_proba(texts), model.manifest)))
+    strange = [f"soup {'abcdefghij'[number % 10] * 9} of elsewhere" for number in range(100)]
+
+    async def run():
+        client, pages = client_of(profiled), []
+        for requests in ([texts[:200]], [strange] * 2, [texts[:100]] * 2):
+            for inputs in requests:
+                await client.post("/predict", json={"inputs": inputs})
+            pages.append(samples_of((await client.get("/metrics")).text))
+        return pages
+
+    pages = asyncio.run(run())
+    for name in ("unfamiliar", "labels"):
+        assert [page["glu_drift", name] for page in pages] == [0, 1, 0]
+    assert pages[1]["glu_signal", "unfamiliar"] > 0.9 > pages[1]["glu_signal_expected", "unfamiliar"]
+    for label in model.labels:
+        assert pages[0]["glu_labelled_texts_total", label] == sum(label in got for got in model.predict(texts[:200]))
+        assert pages[0]["glu_label_rate_expected", label] == np.mean([label in got for got in model.predict(texts)])
+
+
 @pytest.mark.parametrize(("method", "path"), [("POST", "/predict"), ("GET", "/info"), ("GET", "/metrics")])
 def test_the_api_key(model, method, path):
     def status(header):
@@ -193,9 +343,7 @@ def test_a_port_in_use(bundle, cli):
 
 @contextmanager
 def running(*arguments):
-    process = subprocess.Popen(
-        [sys.executable, "-m", *map(str, arguments), "--port", "0"], stderr=subprocess.PIPE, text=True
-    )
+    process = subprocess.Popen([sys.executable, *map(str, arguments), "--port", "0"], stderr=subprocess.PIPE, text=True)
     try:
         yield process, int(re.search(r"http://127\.0\.0\.1:(\d+)", process.stderr.readline())[1])
     finally:
@@ -206,7 +354,7 @@ def running(*arguments):
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGTERM")
 @pytest.mark.parametrize("command", [("glu_fast", "serve"), ("glu_serving",)], ids=["full", "lean"])
 def test_sigterm_finishes_an_accepted_request(bundle, command):
-    with running(*command, bundle, "--threshold", "sport=0", "--device", "cpu") as (process, port):
+    with running("-m", *command, bundle, "--threshold", "sport=0", "--device", "cpu") as (process, port):
         body = b'{"inputs": "secret soup"}'
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
         connection.putrequest("POST", "/predict?text=secret")
@@ -219,3 +367,50 @@ def test_sigterm_finishes_an_accepted_request(bundle, command):
         assert chosen(json.load(connection.getresponse())) == {"food", "sport"}
         assert process.wait(60) == 0
         assert process.stderr.read() == ""
+
+
+def is_closed(connection):
+    with suppress(ConnectionResetError):
+        return connection.recv(1) == b""
+    return True
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs resource limits")
+def test_silent_connections_are_closed_and_cannot_lock_clients_out(bundle):
+    script = """
+import resource, runpy
+from glu_serving import connections
+resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+connections.HEADER_SECONDS, connections._SWEEP_SECONDS = 1.5, 0.1
+runpy.run_module("glu_serving", run_name="__main__")
+"""
+    with running("-c", script, bundle, "--device", "cpu") as (_, port), ExitStack() as stack:
+        silent = [stack.enter_context(socket.create_connection(("127.0.0.1", port), 60)) for _ in range(200)]
+        silent[-1].sendall(b"POST /predict HTTP/1.1\r\nHost: unfinished")
+        answer = httpx.post(f"http://127.0.0.1:{port}/predict", json={"inputs": "soup"}, timeout=60, trust_env=False)
+        assert chosen(answer.json()) == {"food"}
+        assert all(map(is_closed, silent))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_workers_share_the_port_and_their_metrics_and_stop_together(bundle):
+    with running("-m", "glu_serving", bundle, "--workers", 2, "--threshold", "sport=0") as (process, port):
+
+        def request(method, path, body=None):
+            with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+                connection.request(method, path, body)
+                return connection.getresponse().read().decode()
+
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        [helper] = [int(pid) for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+        for paused in (process.pid, helper):  # so that each of the two answers once
+            os.kill(paused, signal.SIGSTOP)
+            try:
+                assert chosen(json.loads(request("POST", "/predict", '{"inputs": "soup"}'))) == {"food", "sport"}
+            finally:
+                os.kill(paused, signal.SIGCONT)
+        metrics = samples_of(request("GET", "/metrics"))
+        assert metrics["glu_requests_total", "200"] == metrics["glu_labelled_texts_total", "food"] == 2
+        os.kill(helper, signal.SIGKILL)
+        assert process.wait(60) == 1
+        assert "A worker ended" in process.stderr.read()
