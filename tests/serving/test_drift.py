@@ -50,7 +50,7 @@ def test_it_is_quiet_on_texts_of_the_same_kind_however_few_or_many(profiled):
     [
         ({"words": 60}, "a typical one has"),
         ({"words": 2}, "a typical one has"),
-        ({"first_word": 7}, "of their words are unfamiliar"),
+        ({"first_word": 500}, "of their words are unfamiliar"),
         ({"sure": 0.2}, "less sure"),
         ({"dirty": 0.62}, "get the label 'dirty'"),
     ],

@@ -65,7 +65,7 @@ def test_a_pair_says_which_text_a_word_is_in(variant):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("这个房间很脏，但是便宜", "脏"), ("ห้องนี้ร้อนมาก", "ร้"), ("कमरा बहुत गंदा था।", "गंदा"), ("nice😡room", "😡")],  # noqa: RUF001
+    [("这个房间很脏，但是便宜", "脏"), ("ห้องนี้ร้อนมาก", "ร้"), ("कमरा बहुत गंदा था।", "गंदा"), ("nice😡room", "😡")],
 )
 def test_the_weight_in_any_script_is_that_of_a_known_model(text, cause):
     def score(texts):
