@@ -53,8 +53,6 @@ def our_clean(series, recipe):
 
 
 def cleaning(folder):
-    import numba  # noqa: F401  (with Numba loaded, small inputs use the kernels too)
-
     smsa = texts_of("smsa", "*.tsv")
     corpora = {
         "HoASA": texts_of("hoasa", "*.csv", text="review", header=True),

@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from glu_serving.cleaning import WORD
+from glu_serving.cleaning import word_pattern
 from glu_serving.errors import GluError
 
 from .._support.output import PathLike
 from .._support.progress import track
+from ..core.arrays import offsets
 from ..core.arrow import from_numpy, from_strings, take
 from ..core.checks import check_number
 from ..tables import Dataset, ReadOptions, check_table_output, read_dataset, write_table
@@ -26,7 +27,7 @@ from .word_lists import Synonyms, indonesian_stopwords, read_words
 
 _TRIES = 20  # draws in a row that give nothing new, after which a text counts as used up
 _MOST_NEW_ROWS = 20_000_000
-_WORD_OR_ADDRESS = re.compile(rf"(?<!\S)(?:\S*?(?:://|[@#]|www\.)\S*)|({WORD.pattern})")
+_ADDRESS = r"(?<!\S)(?:\S*?(?:://|[@#]|www\.)\S*)"  # a link, a name or a tag
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def augment(
         raise GluError("This file holds pairs. Augment the texts first, and pair them afterwards.")
     if {"source_row", "synthetic"} & {name.strip().lower() for name in data.table.column_names}:
         raise GluError("The data already has a column source_row or synthetic. Augment the original rows instead.")
-    inputs = [*data.files, synonyms, *filter(None, [stopwords])]
+    inputs = [*data.inputs, synonyms, *filter(None, [stopwords])]
     check_table_output(output, inputs=inputs, force=force)
     quotas = _quotas(data, copies or 1, floor)
     wanted = sum(quota for _, quota in quotas)
@@ -99,6 +100,7 @@ class Rewriter:
             return (others, list(accumulate(shared[other] ** 3 for other in others))) if others else None
 
         self._choices, self._words, self._seed = choices, words, seed
+        self._address_or_word = re.compile(f"{_ADDRESS}|({word_pattern().pattern})")
 
     def copies(self, texts: dict[int, str], quota: int, seen: set[str]) -> Iterator[tuple[int, str]]:
         """Up to `quota` (row, new text), taken from the rows in turn."""
@@ -115,7 +117,7 @@ class Rewriter:
             sources = alive
 
     def _variants(self, text: str, seen: set[str]) -> Iterator[str]:
-        matches = (match for match in _WORD_OR_ADDRESS.finditer(text) if match[1])
+        matches = (match for match in self._address_or_word.finditer(text) if match[1])
         places = [(match, choices) for match in matches if (choices := self._choices(match[0].lower()))]
         draws = random.Random(f"{self._seed} {text}")
         failures = 0
@@ -152,7 +154,7 @@ def _quotas(data: Dataset, copies: int, floor: int | None) -> list[tuple[list[in
     if floor is None:
         return [([row], copies) for row in range(len(data))]
     sets, set_of_row = data.labels.label_sets()
-    groups = np.split(np.argsort(set_of_row, kind="stable"), np.cumsum(np.bincount(set_of_row))[:-1])
+    groups = np.split(np.argsort(set_of_row, kind="stable"), offsets(np.bincount(set_of_row))[1:-1])
     return [
         (rows.tolist(), floor - len(rows))
         for rows, level in zip(groups, sets.levels, strict=True)

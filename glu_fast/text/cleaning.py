@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -18,14 +17,13 @@ from glu_serving.errors import GluError
 from .._support.output import PathLike
 from .._support.progress import track
 from .._support.threads import thread_map
-from ..core.arrow import from_strings, lengths
+from ..core.arrow import from_numpy, from_strings, lengths, scalar, to_numpy
 from ..core.texts import as_texts, buffers
 from ..tables import ReadOptions, check_table_output, read_dataset, write_table
 from ..tables.editing import editable
 from .recipes import load_recipe
 
 _CHUNK_BYTES = 8 << 20
-_WORTH_NUMBA = 12 << 20  # bytes of text that take as long to clean without the kernels as these take to load
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def clean(
     """
     steps = load_recipe(recipe, slang)
     data = read_dataset(paths, options, need_labels=False)
-    inputs = [*data.files, *filter(None, [slang])]
+    inputs = [*data.inputs, *filter(None, [slang])]
     check_table_output(output, inputs=inputs, force=force)
     table, columns, changed, emptied = editable(data.table), [], 0, 0
     for name, texts in ((data.options.text, data.texts), (data.options.text_pair, data.pair_texts)):
@@ -74,21 +72,28 @@ def clean(
 def clean_texts(texts: Any, recipe: Recipe, *, n_jobs: int | None = -1) -> pa.LargeStringArray:
     """What `recipe(texts)` gives, several times faster, for a list, a pandas or Polars series or an Arrow array."""
     texts = as_texts(texts)
-    offsets = buffers(texts)[1]
-    size = offsets[-1] - offsets[0]
-    if not (size and recipe.by_token and (size > _WORTH_NUMBA or "numba" in sys.modules)):
+    starts = buffers(texts)[1]
+    if starts[0] == starts[-1] or not recipe.by_token:
         return from_strings(recipe(texts.to_pylist()))
-    cuts = np.unique(np.r_[0, np.searchsorted(offsets, np.arange(offsets[0], offsets[-1], _CHUNK_BYTES)), len(texts)])
+    cuts = np.unique([0, *np.searchsorted(starts, np.arange(starts[0], starts[-1], _CHUNK_BYTES)), len(texts)])
     chunks = [texts[start:end] for start, end in pairwise(cuts)]
-    cleaned = thread_map(partial(_clean_by_token, recipe), chunks, n_jobs if chunks[1:] else 1)
+    cleaned = thread_map(partial(_clean_by_token, recipe), chunks, n_jobs if len(chunks) > 1 else 1)
     return pa.concat_arrays(list(track(cleaned, "Cleaning", len(chunks))))
 
 
 def _clean_by_token(recipe: Recipe, texts: pa.LargeStringArray) -> pa.LargeStringArray:
-    from .._kernels.rewriting import distinct_tokens, join_tokens, token_edges
+    """Clean each distinct token once. A token is what stands between ASCII white space."""
+    tokens = pc.ascii_split_whitespace(texts)
+    encoded = pc.dictionary_encode(tokens.values)
+    distinct = _joined(encoded.dictionary, np.array([0, len(encoded.dictionary)]), "\n")[0].as_py()
+    lines = pc.split_pattern(from_strings([recipe.apply(distinct)]), "\n").values
+    cleaned = pc.binary_join(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), scalar(" "))
 
-    text, edges, firsts = token_edges(*buffers(texts))
-    ids, lines = distinct_tokens(text, edges)
-    cleaned = recipe.apply(str(lines.data, "utf-8")).encode()
-    data, offsets = join_tokens(np.frombuffer(cleaned, np.uint8), ids, firsts)
-    return pa.Array.from_buffers(pa.large_string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+    ids = to_numpy(encoded.indices)
+    kept = np.flatnonzero((lengths(cleaned) > 0).take(ids))
+    return _joined(cleaned.take(from_numpy(ids.take(kept))), np.searchsorted(kept, to_numpy(tokens.offsets)), " ")
+
+
+def _joined(pieces: pa.Array, starts: np.ndarray, separator: str) -> pa.LargeStringArray:
+    """The pieces from each of `starts` to the next, as one text."""
+    return pc.binary_join(pa.LargeListArray.from_arrays(from_numpy(starts), pieces), scalar(separator))

@@ -5,16 +5,17 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
-from itertools import filterfalse
+from functools import cache, partial
+from itertools import filterfalse, groupby
 from typing import Any
 
 from .errors import GluError
+from .scripts import IDEOGRAPHS, UNSPACED_ALPHABETS, character_class
 
 STEPS = ("urls", "slang", "lowercase", "symbols", "punctuation", "digits", "stopwords", "stem", "whitespace")
-_LETTERS = r"[^\W_]+(?:[\u0300-\u036f][^\W_]*)*"  # with their accents, composed or not
-WORD = re.compile(rf"{_LETTERS}(?:['’-]{_LETTERS})*")  # "anak-anak" and "don't" are one word each
+VERSION = 2  # of what a word is. In version 1, only Latin accents belonged to a word, and a word could mix scripts.
 
+_UNSPACED = character_class(IDEOGRAPHS + UNSPACED_ALPHABETS)
 _TOKEN = re.compile(r"\S+")
 _URL = re.compile(r"(?:https?://|\bwww\.)\S+", re.IGNORECASE)
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -37,7 +38,11 @@ class Recipe:
         slang: Mapping[str, str] | None = None,
         stopwords: Iterable[str] = (),
         roots: Iterable[str] = (),
+        version: int = VERSION,
     ) -> None:
+        if version not in range(1, VERSION + 1):
+            raise GluError(f"The cleaning recipe is of version {version!r}, which needs a newer glu-fast.")
+        self.version = version
         chosen = set(steps)
         if unknown := sorted(chosen - set(STEPS)):
             raise GluError(f"Unknown cleaning step {unknown[0]!r}. The steps are {', '.join(STEPS)}.")
@@ -47,15 +52,14 @@ class Recipe:
         }
         self.stopwords = frozenset(stopwords)
         self.roots = frozenset(roots)
-        phrases = [word for word in self.slang if " " in word and "slang" in chosen]
-        self._phrases = _phrase_pattern(phrases) if phrases else None
+        self._phrases = _phrase_pattern(self.slang, version) if "slang" in chosen else None
         self._stem: Callable[[str], str] = str
         if "stem" in chosen:
             from ._stemming import Stemmer
 
             self._stem = _Memo(Stemmer(self.roots)).__getitem__
         self._formal_pieces = _Memo(self._formal_piece)
-        self._reduced_pieces = _Memo(partial(_each_word, self._reduce_word))
+        self._reduced_pieces = _Memo(partial(self._each_word, self._reduce_word))
         self._bare_words = chosen >= {"lowercase", "symbols", "punctuation", "whitespace"}
         removed = "".join(_CATEGORIES.get(step, "") for step in chosen)
         self._characters = _Memo(partial(_translate, removed, "whitespace" in chosen))
@@ -84,7 +88,10 @@ class Recipe:
             text = self._phrases.sub(self._formal_phrase, text)
         if "slang" in steps:
             formal, others = self.slang.get, self._formal_pieces
-            text = " ".join([formal(one.lower(), one) if one.isalnum() else others[one] for one in text.split(" ")])
+            pieces = text.split(" ")
+            text = " ".join(
+                [formal(one.lower(), one) if one.isascii() and one.isalnum() else others[one] for one in pieces]
+            )
         if "lowercase" in steps:
             text = text.lower()
         text = text.encode(errors="surrogatepass").translate(self._ascii).decode(errors="surrogatepass")
@@ -99,14 +106,16 @@ class Recipe:
     def to_dict(self) -> dict[str, Any]:
         """Everything that decides the result, as JSON values."""
         lists = {"stopwords": " ".join(sorted(self.stopwords)), "roots": " ".join(sorted(self.roots))}
-        return {"steps": list(self.steps), "slang": dict(self.slang), **lists}
+        return {"steps": list(self.steps), "slang": dict(self.slang), **lists, "version": self.version}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Recipe:
         """The inverse of `to_dict`."""
         try:
             stopwords, roots = saved["stopwords"].split(), saved["roots"].split()
-            return cls(saved["steps"], slang=saved["slang"], stopwords=stopwords, roots=roots)
+            return cls(
+                saved["steps"], slang=saved["slang"], stopwords=stopwords, roots=roots, version=saved.get("version", 1)
+            )
         except (KeyError, TypeError, AttributeError) as error:
             raise GluError(f"The stored cleaning recipe is damaged: {error!r}.") from None
 
@@ -116,6 +125,12 @@ class Recipe:
     def __repr__(self) -> str:
         return f"Recipe({list(self.steps)})"
 
+    def _each_word(self, function: Callable[[str], str], token: str) -> str:
+        if token.isascii() and token.isalnum():
+            return function(token)
+        words = word_pattern(1 if token.isascii() else self.version)  # alike on ASCII, and 1 is quicker to build
+        return words.sub(lambda word: function(word[0]), token)
+
     def _reduce_word(self, word: str) -> str:
         return "" if "stopwords" in self.steps and word.lower() in self.stopwords else self._stem(word)
 
@@ -123,11 +138,11 @@ class Recipe:
         """An entry such as "s/d" matches a whole token; the others match words, whatever surrounds them."""
         if (formal := self.slang.get(piece.lower())) is not None:
             return formal
-        if (bare := piece.rstrip(".,!?")).isalnum():
+        if (bare := piece.rstrip(".,!?")).isascii() and bare.isalnum():
             return self.slang.get(bare.lower(), bare) + piece[len(bare) :]
         if piece.split() != [piece]:
             return _TOKEN.sub(lambda token: self._formal_piece(token[0]), piece)
-        return _each_word(self._formal_word, piece)
+        return self._each_word(self._formal_word, piece)
 
     def _formal_word(self, word: str) -> str:
         if "-" in word and word.lower() not in self.slang:
@@ -153,13 +168,49 @@ class _Memo(dict[Any, Any]):
         return value
 
 
-def _each_word(function: Callable[[str], str], token: str) -> str:
-    return function(token) if token.isalnum() else WORD.sub(lambda word: function(word[0]), token)
+@cache
+def word_pattern(version: int = VERSION) -> re.Pattern[str]:
+    """Matches a word with its combining marks. "anak-anak" and "don't" are one word each.
+
+    So is a run in a script without spaces, but a Latin word inside such a run is a word of its own.
+    """
+    if version == 1:
+        letters = r"[^\W_]+(?:[\u0300-\u036f][^\W_]*)*"
+        return re.compile(rf"{letters}(?:['’-]{letters})*")
+    letter = rf"[^\W_{_UNSPACED[1:-1]}]"
+    letters = rf"{letter}+(?:{_marks()}{letter}*)*"
+    return re.compile(rf"{letters}(?:['’-]{letters})*|(?:\w(?<={_UNSPACED}){_marks()}*)+")
 
 
-def _phrase_pattern(phrases: list[str]) -> re.Pattern[str]:
-    choices = (r"\s+".join(map(re.escape, phrase.split())) for phrase in sorted(phrases, key=len, reverse=True))
-    return re.compile(rf"(?<!\w)(?:{'|'.join(choices)})(?!\w)", re.IGNORECASE)
+@cache
+def _marks() -> str:
+    """A regular expression for a combining mark. Variation selectors, which follow emoji, are not among them."""
+    ranges = []
+    for is_mark, run in groupby(range(0x300, 0x20000), _is_mark):
+        if is_mark:
+            codes = list(run)
+            ranges.append((codes[0], codes[-1]))
+    return character_class(ranges)
+
+
+def _is_mark(code: int) -> bool:
+    return unicodedata.category(chr(code)) in ("Mn", "Mc") and not 0xFE00 <= code <= 0xFE0F
+
+
+def _phrase_pattern(entries: Iterable[str], version: int) -> re.Pattern[str] | None:
+    """Matches the entries of a slang dictionary that cannot be looked up a word at a time.
+
+    Those are entries of several words, and entries of several characters in a script without spaces.
+    """
+    longest_first = sorted(entries, key=len, reverse=True)
+    patterns = []
+    if phrases := [r"\s+".join(map(re.escape, entry.split())) for entry in longest_first if " " in entry]:
+        in_word = r"\w" if version == 1 else rf"\w|{_marks()}"
+        patterns.append(rf"(?<!{in_word})(?:{'|'.join(phrases)})(?!{in_word})")
+    not_ascii = [entry for entry in longest_first if version > 1 and not entry.isascii()]
+    if runs := [re.escape(entry) for entry in not_ascii if re.fullmatch(_UNSPACED + "{2,}", entry)]:
+        patterns.append(rf"(?:{'|'.join(runs)})(?!{_marks()})")
+    return re.compile("|".join(patterns), re.IGNORECASE) if patterns else None
 
 
 def _translate(removed: str, tidy: bool, code: int) -> int | None:

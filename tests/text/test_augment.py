@@ -76,7 +76,7 @@ def test_real_reviews_double_and_split_with_their_copies(cli, data, tmp_path):
     summary = cli("augment", source, "-o", output, "--synonyms", wordnet, "--json").json
     assert summary["added"] + summary["missing"] == 285 and summary["missing"] < 15
     cli("split", output, "-o", tmp_path / "parts", "--absent", "neut")
-    parts = [read_dataset(path, ReadOptions(absent="neut")) for path in (tmp_path / "parts").iterdir()]
+    parts = [read_dataset(path, ReadOptions(absent="neut")) for path in (tmp_path / "parts").glob("*.csv")]
     sources = [set(part.table["source_row"].to_pylist()) for part in parts]
     assert sum(map(len, sources)) == len(set().union(*sources)) == 285
     assert sum(part.synthetic.sum() for part in parts) == summary["added"]

@@ -63,10 +63,8 @@ def test_phrases_in_a_dictionary_are_replaced():
     assert steps(texts) == clean_texts(texts, steps).to_pylist() == ["tidak tahu, tidak taufik"]
 
 
-@pytest.mark.kernel
 @pytest.mark.parametrize("seed", range(40))
-def test_the_kernels_give_what_serving_gives(seed, monkeypatch):
-    monkeypatch.setattr("glu_fast.text.cleaning._WORTH_NUMBA", 0)
+def test_cleaning_by_token_gives_what_serving_gives(seed, monkeypatch):
     monkeypatch.setattr("glu_fast.text.cleaning._CHUNK_BYTES", [50, 10**6][seed % 2])
     pick = random.Random(seed)
     steps, texts = recipe([step for step in STEPS if pick.random() < 0.7] + ["whitespace"]), random_texts(seed)
@@ -144,8 +142,20 @@ def test_json_lines_get_the_new_column(cli, tmp_path):
     assert json.loads((tmp_path / "out.jsonl").read_text()) == {"text": "A b!", "tags": ["x"], "text_clean": "a b!"}
 
 
-@pytest.mark.kernel
-def test_the_token_table_grows(monkeypatch):
-    monkeypatch.setattr("glu_fast.text.cleaning._WORTH_NUMBA", 0)
-    texts = [f"A{number} common-{number // 2}" for number in range(40_000)]
-    assert clean_texts(texts, load_recipe("lowercase,whitespace")).to_pylist() == [text.lower() for text in texts]
+@pytest.mark.parametrize(
+    ("text", "now", "at_first"),
+    [
+        ("क, की किताब।", "का, की पुस्तक।", "का, काी कािताब।"),
+        ("很bgt好", "很banget好", "很bgt好"),
+        ("这个灰常好", "这个非常好", "这个灰常好"),
+        ("อร่อยจุงเบย จุงู", "อร่อยจังเบย จุงู", "อร่อยจุงเบย จุงู"),
+    ],
+)
+def test_words_in_every_script_and_a_first_recipe_as_it_was(text, now, at_first):
+    slang = {"क": "का", "किताब": "पुस्तक", "bgt": "banget", "灰常": "非常", "จุง": "จัง"}
+    saved = Recipe(["slang"], slang=slang).to_dict()
+    assert Recipe.from_dict(saved)([text]) == [now]
+    del saved["version"]
+    assert pickle.loads(pickle.dumps(Recipe.from_dict(saved)))([text]) == [at_first]
+    with pytest.raises(GluError, match="newer"):
+        Recipe.from_dict(saved | {"version": 3})

@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from torch import Tensor, nn
 
 from glu_serving.manifest import Manifest, Task
+from glu_serving.scripts import HANGUL_SYLLABLES, IDEOGRAPHS, UNSPACED_ALPHABETS, character_class
 
 from ..settings import TrainSettings
 from .base import Model, NewModel, Purpose
@@ -20,13 +21,23 @@ from .base import Model, NewModel, Purpose
 PAD_ID = 0
 _SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
 _MOST_WORDS = 30_000
+_SYLLABLE = character_class(IDEOGRAPHS + HANGUL_SYLLABLES) + r"\p{M}*"
+_LETTER = character_class(UNSPACED_ALPHABETS)
+# A consonant with what cannot stand without it: a Thai or Lao vowel before or after, marks, and the consonants that
+# Khmer and Burmese stack below it.
+_CLUSTER = f"[เ-ไເ-ໄ]?{_LETTER}(?:[\u17d2\u1039]{_LETTER}|[ะาำະາຳ]|\\p{{M}})*"
 
 
 def learn_vocabulary(texts: Iterable[str]) -> Tokenizer:
-    """A tokenizer of lower-case words. Words seen once stay unknown, which also trains the unknown word's vector."""
+    """A tokenizer of lower-case words. Words seen once stay unknown, which also trains the unknown word's vector.
+
+    Scripts without spaces, and Korean, are read a syllable or a cluster of letters at a time.
+    """
     tokenizer = Tokenizer(models.WordLevel(unk_token="[UNK]"))
     tokenizer.normalizer = normalizers.BertNormalizer(strip_accents=False)
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Whitespace(), pre_tokenizers.Split(Regex(f"{_SYLLABLE}|{_CLUSTER}"), "isolated")]
+    )
     trainer = trainers.WordLevelTrainer(
         vocab_size=_MOST_WORDS, min_frequency=2, special_tokens=_SPECIAL, show_progress=False
     )
