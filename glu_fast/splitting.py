@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,15 +14,23 @@ import pyarrow as pa
 from glu_serving.errors import GluError, listing
 
 from ._kernels.stratify import gather_units, stratify
+from ._support.display import Displayed
 from ._support.output import PathLike, check_output, whole_output
-from .copies import link_groups
+from .copies import CopyFinder, CopyGroups, find_copies, link_groups
+from .core.arrow import as_strings
 from .core.identity import identities
 from .core.labels import Labels, as_labels
 from .core.near_copies import NEAR_COPIES
-from .tables import Dataset, FilePart, ReadOptions, find_column, gather_labels, scan_dataset
+from .tables import Dataset, FilePart, ReadOptions, Scan, find_column, gather_labels, scan_dataset
 from .tables.columns import source_column
+from .tables.files import EXTENSIONS
 
 PART_NAMES = ("train", "valid", "test")
+_PART_FILES = tuple(
+    f"{name}{extension}{packed}" for name in PART_NAMES for extension in EXTENSIONS for packed in ("", ".*")
+)
+
+logger = logging.getLogger(__name__)
 
 
 def stratified_split(
@@ -49,7 +57,8 @@ def stratified_split(
     (9, 3, 1)
     """
     labels = as_labels(y)
-    return _split(labels, sizes, [] if groups is None else [_group_keys(groups, len(labels))], random_state)
+    keys = [] if groups is None else [_group_keys(groups, len(labels))]
+    return split_groups(labels, link_groups(len(labels), keys), sizes, random_state=random_state)
 
 
 def split_dataset(
@@ -60,15 +69,46 @@ def split_dataset(
     near_copies: float = NEAR_COPIES,
     random_state: Any = 0,
 ) -> tuple[np.ndarray, ...]:
-    """`stratified_split` that keeps together identical texts, a row and its copies, and the values of a column."""
-    columns = [dataset.table[name] for name in _grouping_columns(dataset.table.column_names, group)]
-    return _split(
-        dataset.labels, sizes, [identities(column) for column in (dataset.whole_texts, *columns)], random_state
+    """`stratified_split` that keeps together the groups of `dataset_groups`."""
+    leaders = dataset_groups(dataset, group=group, near_copies=near_copies, largest_part=_shares(sizes).max())
+    return split_groups(dataset.labels, leaders, sizes, random_state=random_state)
+
+
+def dataset_groups(
+    dataset: Dataset, *, group: str | None = None, near_copies: float = NEAR_COPIES, largest_part: float = 0.8
+) -> np.ndarray:
+    """For each row, the first of the rows that it must stay with.
+
+    Those are its copies, as `copies.CopyFinder` defines them, the rows that were made from it, and the rows that have
+    its value in the column `group`.
+    """
+    keys = [identities(dataset.table[name]) for name in _grouping_columns(dataset.table.column_names, group)]
+    copies = find_copies(
+        dataset.texts, dataset.pair_texts, dataset.labels, near_copies=near_copies, largest_part=largest_part
     )
+    _report_copies(copies)
+    return link_groups(len(dataset), keys, copies.leaders)
 
 
-@dataclass(frozen=True)
-class Split:
+def split_groups(
+    labels: Labels, leaders: np.ndarray, sizes: Sequence[float], *, random_state: Any = 0
+) -> tuple[np.ndarray, ...]:
+    """`stratified_split` for groups that are known: `leaders` has the first row of each row's group."""
+    shares = _shares(sizes)
+    filled = np.flatnonzero(shares)
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    unit_of_row, n_units = _units(leaders, np.random.default_rng(random_state))
+    if n_units < len(filled):
+        kept = " once identical texts, near copies and groups are kept together" if n_units < len(labels) else ""
+        raise GluError(f"{len(filled)} parts need as many rows, but there are {n_units}{kept}.")
+    starts, columns, weights = gather_units(labels.indptr, labels.indices, len(labels.names), unit_of_row, n_units)
+    part_of_row = filled[stratify(starts, columns, weights, len(labels.names), shares[filled])][unit_of_row]
+    return tuple(np.flatnonzero(part_of_row == part) for part in range(len(shares)))
+
+
+@dataclass(frozen=True, repr=False)
+class Split(Displayed):
     """What `split_files` wrote. Each mapping has the keys train, valid and test, but for a part of size 0."""
 
     files: dict[str, Path]
@@ -76,6 +116,25 @@ class Split:
     label_counts: dict[str, dict[str, int]]
     missing_labels: dict[str, list[str]]  # those that the data has and the part lacks
     options: ReadOptions  # to read the parts with
+    copies: int = 0  # rows that copy an earlier row, and were kept with it
+    large_groups: list[int] = field(default_factory=list)  # the sizes of unusually large groups of copies
+    template_rows: int = 0  # rows of form letters or templates, whose near copies could not all be kept together
+
+    def headline(self) -> str:
+        return ", ".join(f"{count:,} {name}" for name, count in self.rows.items()) + " rows"
+
+    def records(self) -> list[dict[str, Any]]:
+        total = sum(self.rows.values())
+        return [
+            {
+                "part": name,
+                "rows": count,
+                "share": count / total,
+                "labels": sum(map(bool, self.label_counts[name].values())),
+                "file": str(self.files[name]),
+            }
+            for name, count in self.rows.items()
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain values, with the total under "rows"."""
@@ -88,7 +147,8 @@ class Split:
             }
             for name, path in self.files.items()
         }
-        return {"rows": sum(self.rows.values()), "parts": parts}
+        copies = {"copies": self.copies, "large_groups": self.large_groups, "template_rows": self.template_rows}
+        return {"rows": sum(self.rows.values()), "parts": parts, **copies}
 
 
 def split_files(
@@ -102,32 +162,28 @@ def split_files(
     random_state: Any = 0,
     force: bool = False,
 ) -> Split:
-    """Write train, valid and test files in the input's format. Only labels and hashes are held in memory."""
-    if len(_shares(sizes)) != len(PART_NAMES):
+    """Write train, valid and test files in the input's format, with the rows that `split_dataset` would give them.
+
+    The texts are never held in memory. `force` replaces the parts of an earlier split, and no other file.
+    """
+    shares = _shares(sizes)
+    if len(shares) != len(PART_NAMES):
         raise GluError("Give three sizes, for train, valid and test, as in 0.8,0.1,0.1. A size may be 0.")
+    finder = CopyFinder(near_copies)
     scan = scan_dataset(paths, options)
-    files = {name: Path(output, name + scan.layout.extension) for name in PART_NAMES}
-    check_output(output, inputs=scan.inputs, force=force)
-    columns = _grouping_columns(scan.reading.columns, group)
+    file_names = {name: name + scan.layout.extension for name in PART_NAMES}
+    replaces = (*_PART_FILES, *file_names.values())
+    check_output(output, inputs=scan.inputs, force=force, replaces=replaces)
 
-    def read(part: FilePart) -> Iterator[tuple[FilePart, Labels, list[np.ndarray]]]:
-        for table, (texts, labels) in part.rows(texts=True, labels=True, also=columns):
-            yield part, labels, [identities(column) for column in (texts, *(table[name] for name in columns))]
-
-    part_rows, batches, hashes = dict.fromkeys(scan.parts, 0), [], []
-    for part, found, identity in scan.map(read, "Reading"):
-        part_rows[part] += len(found)
-        batches.append(found)
-        hashes.append(identity)
-    labels, keys = gather_labels(scan, batches), [np.concatenate(column) for column in zip(*hashes, strict=True)]
-    del batches, hashes
-    parts = zip(PART_NAMES, _split(labels, sizes, keys, random_state), strict=True)
-    subsets = {name: rows for name, rows in parts if len(rows)}
-    with whole_output(output, inputs=scan.inputs, force=force) as draft:
+    labels, keys, part_rows = _read(scan, _grouping_columns(scan.reading.columns, group), finder)
+    copies = finder.groups(labels, largest_part=shares.max())
+    _report_copies(copies)
+    parts = split_groups(labels, link_groups(len(labels), keys, copies.leaders), sizes, random_state=random_state)
+    subsets = {name: rows for name, rows in zip(PART_NAMES, parts, strict=True) if len(rows)}
+    with whole_output(output, inputs=scan.inputs, force=force, replaces=replaces) as draft:
         draft.mkdir()
-        scan.write_subsets({draft / files[name].name: rows for name, rows in subsets.items()}, list(part_rows.values()))
-    for name in set(PART_NAMES) - set(subsets):  # an earlier split's file would share rows with this one's
-        files.pop(name).unlink(missing_ok=True)
+        scan.write_subsets({draft / file_names[name]: rows for name, rows in subsets.items()}, part_rows)
+
     counts = {
         name: dict(zip(labels.names, labels.take(rows).counts.tolist(), strict=True)) for name, rows in subsets.items()
     }
@@ -135,10 +191,53 @@ def split_files(
     missing = {name: [label for label in present if not found[label]] for name, found in counts.items()}
     for name, lacking in missing.items():
         if lacking:
-            logging.getLogger(__name__).warning("Too few rows to put in %s: %s.", name, listing(lacking))
+            logger.warning("Too few rows to put in %s: %s.", name, listing(lacking))
     return Split(
-        files, {name: len(rows) for name, rows in subsets.items()}, counts, missing, replace(scan.options, sheet=None)
+        files={name: Path(output, file_names[name]) for name in subsets},
+        rows={name: len(rows) for name, rows in subsets.items()},
+        label_counts=counts,
+        missing_labels=missing,
+        options=replace(scan.options, sheet=None),
+        copies=copies.copies,
+        large_groups=copies.large_groups,
+        template_rows=copies.template_rows,
     )
+
+
+class _Read(NamedTuple):
+    labels: Labels
+    keys: list[np.ndarray]  # the identities of each grouping column
+    part_rows: list[int]  # how many rows each part of the input has
+
+
+def _read(scan: Scan, columns: Sequence[str], finder: CopyFinder) -> _Read:
+    """One pass over the input, which also adds its texts to `finder`."""
+
+    def read(part: FilePart) -> Iterator[tuple[FilePart, Labels, np.ndarray, list[np.ndarray]]]:
+        for table, batch in part.rows(texts=True, labels=True, also=columns):
+            is_pair = len(scan.reading.texts) > 1
+            texts = [as_strings(table[name]) for name in scan.reading.texts] if is_pair else [batch.texts]
+            yield part, batch.labels, finder.sketch(*texts), [identities(table[name]) for name in columns]
+
+    part_rows, label_batches, key_batches = dict.fromkeys(scan.parts, 0), [], []
+    for part, labels, sketches, keys in scan.map(read, "Reading"):
+        part_rows[part] += len(labels)
+        label_batches.append(labels)
+        key_batches.append(keys)
+        finder.add(sketches)
+    keys = [np.concatenate(column) for column in zip(*key_batches, strict=True)]
+    return _Read(gather_labels(scan, label_batches), keys, list(part_rows.values()))
+
+
+def _report_copies(copies: CopyGroups) -> None:
+    if sizes := copies.large_groups:
+        logger.info("Rows in large groups of copies, each of which stays in one part: %s.", listing(map(str, sizes)))
+    if copies.template_rows:
+        logger.warning(
+            "%s rows follow forms or templates, and are too many to keep together as near copies. Only the closest "
+            "of them stay together, so scores on held-out rows hold only for new texts of the same forms.",
+            f"{copies.template_rows:,}",
+        )
 
 
 def _grouping_columns(columns: Sequence[str], group: str | None) -> list[str]:
@@ -166,24 +265,9 @@ def _shares(sizes: Sequence[float]) -> np.ndarray:
     return shares / shares.sum()
 
 
-def _split(labels: Labels, sizes: Sequence[float], keys: list[np.ndarray], random_state: Any) -> tuple[np.ndarray, ...]:
-    """Rows that share a non-zero key in any of `keys` stay together, and so on through chains of them."""
-    shares = _shares(sizes)
-    filled = np.flatnonzero(shares)
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    unit_of_row, n_units = _units(len(labels), keys, np.random.default_rng(random_state))
-    if n_units < len(filled):
-        kept = " once identical texts and groups are kept together" if n_units < len(labels) else ""
-        raise GluError(f"{len(filled)} parts need as many rows, but there are {n_units}{kept}.")
-    starts, columns, weights = gather_units(labels.indptr, labels.indices, len(labels.names), unit_of_row, n_units)
-    part_of_row = filled[stratify(starts, columns, weights, len(labels.names), shares[filled])][unit_of_row]
-    return tuple(np.flatnonzero(part_of_row == part) for part in range(len(shares)))
-
-
-def _units(n_rows: int, keys: list[np.ndarray], random: np.random.Generator) -> tuple[np.ndarray, int]:
+def _units(leaders: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, int]:
     """Number the groups in the order they are to be placed: at random, but large ones first, while there is room."""
-    leaders = link_groups(n_rows, keys)
+    n_rows = len(leaders)
     sizes = np.bincount(leaders, minlength=n_rows)
     order = random.permutation(np.flatnonzero(sizes))
     if len(order) < n_rows:

@@ -13,11 +13,12 @@ import numpy as np
 from glu_serving.errors import GluError
 
 from .._support.output import PathLike, check_output
-from ..core.near_copies import NEAR_COPIES
+from ..copies import HeldOut
+from ..core.near_copies import NEAR_COPIES, check_near_copies
 from ..samplers.methods import Resampling
-from ..splitting import split_dataset
+from ..splitting import dataset_groups, split_groups
 from ..tables import Dataset, ReadOptions, read_dataset
-from ._compare import compare
+from ._compare import check_rows_left, compare
 from ._results import Comparison
 
 
@@ -32,25 +33,27 @@ def compare_dataset(
     force: bool = False,
     **settings: Any,
 ) -> Comparison:
-    """`compare`, with its `settings`, on files or a `Dataset`. `report` names an HTML page to write.
+    """`compare`, with its `settings`, on whatever `read_dataset` takes. `report` names an HTML page to write.
 
-    Identical texts, a row and its synthetic copies, and rows that share a value of the column `group` stay on one side
-    of each split. Synthetic rows are trained on but never scored.
+    Copies of a text, a row and its synthetic copies, and rows that share a value of the column `group` stay on one side
+    of each split. With `valid`, training rows that copy a validation row are left out. Synthetic rows are trained on
+    but never scored.
     """
     if valid is not None and group is not None:
         raise GluError("--group steers the split, and with --valid there is none; give one or the other.")
+    check_near_copies(near_copies)
     dataset = data if isinstance(data, Dataset) else read_dataset(data, options)
     held_out = valid if valid is None or isinstance(valid, Dataset) else read_dataset(valid, dataset.options)
-    inputs = [*dataset.files, *(() if held_out is None else held_out.files)]
-    inputs += filter(None, [dataset.options.label_names])
+    inputs = [*dataset.inputs, *(() if held_out is None else held_out.inputs)]
     if report is not None:
         check_output(report, inputs=inputs, force=force)
-    if held_out is not None:
-        held_out = held_out.take(~held_out.synthetic)
-        settings["valid"] = held_out.whole_texts, held_out.labels
-    single_label = dataset.single_label and (held_out is None or held_out.single_label)
-    split = partial(_split, dataset, group)
-    result = compare(dataset.whole_texts, dataset.labels, single_label=single_label, split=split, **settings)
+    if held_out is None:
+        split = partial(_split, dataset, dataset_groups(dataset, group=group, near_copies=near_copies))
+        result = compare(
+            dataset.whole_texts, dataset.labels, single_label=dataset.single_label, split=split, **settings
+        )
+    else:
+        result = _compare_on(held_out.take(~held_out.synthetic), dataset, near_copies, settings)
     paths = data if isinstance(data, list | tuple) else [data]
     if result.recommended and all(isinstance(path, str | os.PathLike) for path in paths):
         output = f"subset{dataset.layout.extension}"
@@ -62,8 +65,24 @@ def compare_dataset(
     return result
 
 
-def _split(dataset: Dataset, group: str | None, sizes: Any, random_state: int) -> tuple[np.ndarray, ...]:
-    train, held_out = split_dataset(dataset, sizes, group=group, random_state=random_state)
+def _compare_on(valid: Dataset, dataset: Dataset, near_copies: float, settings: dict[str, Any]) -> Comparison:
+    """Copies are taken out here, where pairs and synthetic rows are known, so `compare` need not look for any."""
+    copies = HeldOut([valid], near_copies=near_copies).to_remove(dataset)
+    check_rows_left(copies)
+    train = dataset.take(~copies) if copies.any() else dataset
+    result = compare(
+        train.whole_texts,
+        train.labels,
+        valid=(valid.whole_texts, valid.labels),
+        single_label=dataset.single_label and valid.single_label,
+        near_copies=0,
+        **settings,
+    )
+    return replace(result, removed_copies=int(copies.sum()))
+
+
+def _split(dataset: Dataset, leaders: np.ndarray, sizes: Any, random_state: int) -> tuple[np.ndarray, ...]:
+    train, held_out = split_groups(dataset.labels, leaders, sizes, random_state=random_state)
     return train, held_out[~dataset.synthetic[held_out]]
 
 

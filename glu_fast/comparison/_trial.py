@@ -50,3 +50,13 @@ def run_trial(
             scores[half] = scores[half] >= from_other
     result = evaluate(held_out.labels, scores, single_label=single_label)
     return Trial(len(train.labels), len(train.labels.label_sets()[0]), result.macro_f1, result.micro_f1)
+
+
+def blind_macro_f1(held_out: Labels, single_label: bool) -> float:
+    """The best macro-F1 that can be expected from the labels' shares alone, without reading a text.
+
+    For classes that is guessing each as often as it occurs. For labels it is giving every row every label.
+    """
+    shares = held_out.counts[held_out.counts > 0] / len(held_out)
+    scores = shares if single_label else 2 * shares / (1 + shares)
+    return float(scores.mean()) if len(scores) else 0.0

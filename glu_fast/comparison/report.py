@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import cycle, groupby
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -29,6 +29,7 @@ def comparison_blocks(result: Comparison) -> list[Block]:
         + f"A subset may lose {result.tolerance:g} macro-F1 and {2 * result.tolerance:g} micro-F1."
     )
     blocks: list[Block] = [Text(result.verdict), *([Code(result.command)] if result.command else [])]
+    blocks += map(Text, result.notes)
     blocks += [Heading("F1 against rows"), _curves(result, "macro_f1"), _curves(result, "micro_f1")]
     blocks.append(Table(*result.table(), method))
     if result.sweep:
@@ -38,12 +39,18 @@ def comparison_blocks(result: Comparison) -> list[Block]:
 
 def _curves(result: Comparison, measure: str) -> Figure:
     title = measure.replace("_f1", "-F1")
-    whole, (paper, *budgets) = result.all_rows, result.candidates
+    whole, (paper, *others) = result.all_rows, result.candidates
+    by_method: dict[str, list[Candidate]] = {}
+    for some in others:
+        by_method.setdefault(some.resampling.method if some.resampling else "", []).append(some)
+    budgets = by_method.pop("glu", [])
     randoms = sorted((some.random for some in result.candidates if some.random), key=lambda some: some.rows)
     with plot(5, 4) as axes:
         _line(axes, [*budgets, whole], measure, label="budget rule", color=COLORS[0], marker="o")
         _line(axes, [*randoms, whole], measure, label="random", color=GREY, marker="o")
         _line(axes, [paper], measure, label="paper's rule", color=COLORS[1], marker="D", linestyle="none")
+        for (method, points), color in zip(by_method.items(), cycle(COLORS[3:]), strict=False):
+            _line(axes, points, measure, label=method, color=color, marker="s")
         axes.axhline(whole.mean(measure), color="#1c2530", linestyle="--", linewidth=0.8, label="all rows")
         if result.choice:
             ring: dict[str, Any] = {"facecolors": "none", "edgecolors": COLORS[2], "linewidths": 2, "zorder": 3}

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
 
 from glu_fast import GluError
 from glu_fast.comparison import Candidate, Comparison, compare, compare_dataset
-from glu_fast.comparison._trial import Rows, Trial, quick_scores
+from glu_fast.comparison._trial import LabelledTexts, Trial, quick_scores
 from glu_fast.core.labels import as_labels
 from glu_fast.core.texts import as_texts
-from glu_fast.core.vectors import tfidf
+from glu_fast.core.vectors import Csr, tfidf
 from glu_fast.linear import COST, fit_predict
 from glu_fast.samplers.methods import Resampling
 from glu_fast.tables import ReadOptions, read_dataset
@@ -40,7 +41,7 @@ def test_the_solver_converges_to_scikit_learns_model(topics, cost):
 
 def test_the_quick_model_is_close_to_scikit_learns_on_real_reviews(data):
     reviews = read_dataset(data / "hoasa/train_preprocess.csv", ReadOptions(absent="neut"))
-    train, texts = Rows(reviews.texts, reviews.labels).take(np.arange(1800)), reviews.texts[1800:].to_pylist()
+    train, texts = LabelledTexts(reviews.texts, reviews.labels).take(np.arange(1800)), reviews.texts[1800:].to_pylist()
     vectorizer = TfidfVectorizer()
     X, held_out = vectorizer.fit_transform(train.texts.to_pylist()), vectorizer.transform(texts)
     models = [LogisticRegression(C=COST, tol=1e-7).fit(X, y) for y in train.labels.to_dense().T]
@@ -57,7 +58,7 @@ def test_redundant_data_gets_a_subset_and_threads_change_nothing(topics):
 
 
 def test_data_in_which_every_row_teaches_gets_none(topics):
-    result = compare(*topics(1000, words=150), repeats=2)
+    result = compare(*topics(1000, words=70), repeats=2)
     assert result.recommended is None and "does not help" in result.verdict
 
 
@@ -65,6 +66,53 @@ def test_copies_of_a_text_do_not_leak_into_the_score():
     rng = np.random.default_rng(0)
     texts, classes = [f"unique{n} word" for n in range(300)] * 4, rng.choice(["a", "b"], 300).tolist() * 4
     assert compare(texts, classes, repeats=1).all_rows.mean() < 0.6
+
+
+@pytest.mark.parametrize("classes", [["a", "b", "c", "d"], [["a"], ["a", "b"], ["c"], []]])
+def test_nothing_is_recommended_where_nothing_is_learnt(topics, classes):
+    texts, rng = topics(500)[0], np.random.default_rng(0)
+    labels = [classes[at] for at in rng.integers(4, size=500)]
+    result = compare(texts + [text.upper() for text in texts], labels * 2, repeats=2)
+    assert result.recommended is None and "shares alone" in result.verdict
+    assert result.all_rows.mean() == pytest.approx(result.blind_macro_f1, abs=0.07)
+    assert compare(texts + [text.upper() for text in texts], labels * 2, repeats=1, near_copies=0).learns
+
+
+def test_training_rows_that_copy_validation_rows_are_left_out(cli, topics, tmp_path):
+    (texts, labels), (others, other_labels) = topics(400), topics(100, seed=1)
+    valid = [f"{text.title()}!" for text in texts[:30]] + others, labels[:30] + other_labels
+    result = compare(texts, labels, valid=valid, repeats=1)
+    assert (result.removed_copies, result.all_rows.rows) == (30, 370)
+    paths = write(tmp_path / "train.csv", texts, labels), write(tmp_path / "valid.csv", *valid)
+    command = "compare", paths[0], "--text", "the text", "--labels", "tags", "--repeats", 1, "--valid"
+    assert "copy a validation row: 30." in cli(*command, paths[1]).out
+    assert cli(*command, paths[1], "--near-copies", "off", "--json").json["removed_copies"] == 0
+    assert "400 of the 400" in cli(*command, paths[0], code=1).err
+
+
+def test_other_methods_are_tried_and_the_result_displays_itself(topics):
+    result = compare(*topics(400), methods=["lp-rus", "mltl"], keep=[0.5], repeats=1)
+    assert [some.name for some in result.candidates] == ["paper's rule", "budget rule, 50%", "lp-rus, 50%", "mltl"]
+    frame = result.to_frame()
+    assert frame["subset"].tolist().count("random, 50%") == 1
+    assert frame["macro_f1"][0] == result.all_rows.mean()
+    assert "\n" not in repr(result) and "lp-rus, 50%" in str(result) and "<table>" in result._repr_html_()
+
+
+@pytest.mark.parametrize(("name", "analyzer", "sizes"), [("chn", "char_wb", (1, 3)), ("hin", "char_wb", (2, 5))])
+def test_other_scripts_score_as_character_ngrams_do(data, name, analyzer, sizes):
+    rows = read_dataset(data / f"brighter/{name}.csv")
+    theirs = TfidfVectorizer(analyzer=analyzer, ngram_range=sizes, dtype=np.float32).fit_transform(
+        rows.texts.to_pylist()
+    )
+    theirs = Csr(theirs.indptr.astype(np.int64), theirs.indices, theirs.data, theirs.shape[1])
+    train, test = np.arange(len(rows))[::2].copy(), np.arange(len(rows))[1::2].copy()
+
+    def ranking(vectors):
+        scores = fit_predict(vectors.take(train), rows.labels.take(train), vectors.take(test))
+        return average_precision_score(rows.labels.take(test).to_dense(), scores)
+
+    assert ranking(tfidf(rows.texts)) > ranking(theirs) - 0.03
 
 
 def test_synthetic_rows_and_groups_do_not_leak_either(tmp_path):
@@ -133,6 +181,8 @@ def test_texts_with_no_word_do_not_fail():
         (lambda t, y: (["one text"] * 100, y, {}), "identical texts"),
         (lambda t, y: (t, np.eye(100, 5001), {}), "5,000 labels"),
         (lambda t, y: (t, y, {"keep": [1.5]}), "keep must be"),
+        (lambda t, y: (t, y, {"methods": ["ml-ros"]}), "repeats rows"),
+        (lambda t, y: (t, y, {"methods": ["best"]}), "method must be"),
         (lambda t, y: (t, y, {"repeats": 0}), "repeats"),
         (lambda t, y: (t, y, {"valid": (t, [["other"]] * 100)}), "training data has too"),
     ],

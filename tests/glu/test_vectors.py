@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from glu_fast._kernels.characters import GRAM_LETTER, MARK, SYLLABLE, kinds
 from glu_fast._kernels.words import count_words
 from glu_fast.core.texts import as_texts, buffers
 from glu_fast.core.vectors import Csr, Tfidf, tfidf
@@ -30,13 +31,16 @@ def assert_same(ours, theirs):
 def test_real_texts_have_scikit_learns_weights(data, monkeypatch):
     monkeypatch.setattr("glu_fast.core.vectors._CHUNK_BYTES", 50_000)
     texts = [line.split("\t")[0] for line in (data / "goemotions/dev.tsv").read_text("utf-8").splitlines()]
+    texts = [text for text in texts if all(character < "\u0300" or not character.isalnum() for character in text)]
     assert_same(tfidf(texts), expected_vectors(texts, texts))
     assert_same(Tfidf().fit(texts[:999]).transform(texts[999:]), expected_vectors(texts[:999], texts[999:]))
 
 
-def test_every_code_point_is_read_as_scikit_learn_reads_it():
+def test_every_other_code_point_is_read_as_scikit_learn_reads_it():
     points = [chr(point) for point in range(sys.maxunicode + 1) if not 0xD800 <= point < 0xE000]
     points = [point for point in points if point < "\U00034100" or "\U000e0000" <= point < "\U000e0200"] + points[-9:]
+    table = kinds()  # marks and the scripts that are read as n-grams have tests of their own
+    points = [c for c in points if ord(c) >= len(table) or table[ord(c)] not in (MARK, SYLLABLE, GRAM_LETTER)]
     texts = [" ".join(f"x{c}y aΣ{c}a a{c}Σ {c}" for c in points[at : at + 500]) for at in range(0, len(points), 500)]
     texts += [" ".join(text.lower().split()) for text in texts[:30]]
     assert_same(tfidf(texts), expected_vectors(texts, texts))
@@ -45,7 +49,7 @@ def test_every_code_point_is_read_as_scikit_learn_reads_it():
 @pytest.mark.parametrize("seed", range(5))
 def test_random_mixtures_of_awkward_characters(seed):
     rng = random.Random(seed)
-    alphabet = [*"abAB_09  .'\n\0@[`{/:İıΣσςȺKßẞé中𐐀😀\u0301\u00ad\u2019\U000e0100", "word", "x" * 61, " " * 63]
+    alphabet = [*"abAB_09  .'\n\0@[`{/:İıΣσςȺKßẞéж𐐀😀\ufe0f\u00ad\u2019\U000e0100", "word", "x" * 61, " " * 63]
     texts = ["".join(rng.choices(alphabet, k=rng.choice([0, 1, 2, 3, 8, 40, 200]))) for _ in range(1500)]
     assert_same(tfidf(texts), expected_vectors(texts, texts))
 
@@ -69,5 +73,5 @@ def test_pickling_loses_nothing(n_columns, value):
 
 def test_words_are_counted_as_python_splits_them():
     rng = random.Random(0)
-    texts = ["".join(rng.choices("ab é中😀\t\n\x1f\0\x85\xa0\u2003\u200b\u3000\u3001", k=n % 30)) for n in range(900)]
+    texts = ["".join(rng.choices("ab é한😀\t\n\x1f\0\x85\xa0\u2003\u200b\u3000\u3001", k=n % 30)) for n in range(900)]
     assert count_words(*buffers(as_texts(texts))).tolist() == [len(text.split()) for text in texts]

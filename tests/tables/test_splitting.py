@@ -6,7 +6,7 @@ from iterstrat.ml_stratifiers import IterativeStratification
 from scipy.sparse import csr_array
 
 from glu_fast import GluError, stratified_split
-from glu_fast.splitting import split_dataset
+from glu_fast.splitting import split_dataset, split_files
 from glu_fast.tables import read_dataset
 
 pytestmark = pytest.mark.kernel
@@ -105,8 +105,29 @@ def test_command_replaces_an_earlier_split_whole(cli, reviews, tmp_path):
     cli("split", reviews, "-o", tmp_path / "out")
     assert "--force" in cli("split", reviews, "-o", tmp_path / "out", code=1).err
     cli("split", reviews, "-o", tmp_path / "out", "--sizes", "90,0,10", "--force")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["test.csv", "train.csv"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["test.csv", "train.csv"]
     assert "input" in cli("split", tmp_path / "out/train.csv", "-o", tmp_path / "out", "--force", code=1).err
+
+
+def test_force_replaces_only_what_a_split_wrote(cli, reviews, file, tmp_path):
+    out = tmp_path / "out"
+    cli("split", reviews, "-o", out)
+    (out / "train.py").write_text("mine")
+    lines = file("".join(f'{{"text": "text {at}", "label": "{"ab"[at % 2]}"}}\n' for at in range(30)), "a.jsonl")
+    cli("split", lines, "-o", out, "--force", "--sizes", "90,10,0")
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["train.jsonl", "train.py", "valid.jsonl"]
+    assert len(read_dataset(out)) == 30
+
+    (out / "test.csv").write_text("mine")
+    for sizes in ("90,10,0", "80,10,10"):
+        assert "test.csv" in cli("split", reviews, "-o", out, "--force", "--sizes", sizes, code=1).err
+    assert (out / "test.csv").read_text() == "mine" and (out / "train.jsonl").exists()
+
+
+def test_a_split_displays_itself(reviews, tmp_path):
+    result = split_files(reviews, tmp_path / "out")
+    assert repr(result) == "<Split: 480 train, 60 valid, 60 test rows>"
+    assert result.to_frame()["share"].tolist() == [0.8, 0.1, 0.1]
 
 
 def test_command_names_rare_labels(cli, file, tmp_path):
