@@ -5,12 +5,14 @@ Servers and clients share the machine and talk on loopback. Each run sends a fix
 
 import asyncio
 import json
+import os
 import re
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +120,40 @@ def overload(texts):
     show("Overload: 256 clients, 16 texts a request, a queue of 512", header, rows)
 
 
+def behind_long_requests(bundle, texts):
+    """The slowest of 30 short requests while other clients have sent long ones, and the cores in use once they leave."""
+    prose = " ".join(texts * 10).encode("ascii", "ignore").decode().replace('"', "")
+    loads = {
+        "3 texts of 330 kB": [prose[start : start + 330_000] for start in range(3)],
+        "20 texts of 990 kB": [prose[start : start + 990_000] for start in range(20)],
+        "20 requests of 256 texts of 3 kB": [[prose[at + start :][:3000] for at in range(256)] for start in range(20)],
+        "10 texts of each of 1, 4, 16, 64 and 256 kB": [
+            prose[start : start + 1000 * 4**power] for power in range(5) for start in range(10)
+        ],
+    }
+    rows = []
+    with server([*GLU_FAST, "serve", bundle, "--device", "cpu"]) as (port, pid):
+        load(port, "/predict", texts[:50], 4)
+        for name, inputs in loads.items():
+            with ExitStack() as clients:
+                for item in inputs:
+                    client = clients.enter_context(closing(HTTPConnection(HOST, port, timeout=60)))
+                    client.request("POST", "/predict", json.dumps({"inputs": item}))
+                results, _ = load(port, "/predict", texts[:30], 1)
+            assert {status for status, _, _ in results} == {200}
+            time.sleep(1)
+            before = processor_seconds(pid)
+            time.sleep(0.5)
+            rows.append([name, max(seconds for _, seconds, _ in results) * 1e3, 2 * (processor_seconds(pid) - before)])
+    header = ["others have sent", "slowest short request, ms", "cores busy a second after they leave"]
+    show(f"Short requests behind long ones: {Path(bundle).name}", header, rows)
+
+
+def processor_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def main():
     models.build()
     texts = models.texts("goemotions/test.tsv", 4000)
@@ -134,6 +170,7 @@ def main():
     header = ["", "requests/s", "speed", "p50 ms", "p99 ms", "p50 ms, one client"]
     show("HTTP with 32 clients: one GoEmotions comment a request, MiniLM-L6", header, rows)
     overload(texts[:2000])
+    behind_long_requests(models.BUNDLES["int8"], texts)
 
 
 if __name__ == "__main__":

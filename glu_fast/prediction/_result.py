@@ -37,7 +37,9 @@ class Labelled(Displayed):
 
     def rate_lines(self) -> list[str]:
         """The rates of the most frequent labels, as a table for a terminal."""
-        shown = self.drift.labels[:_MOST_LABELS_SHOWN]
+        shown = self.drift.labels
+        if len(shown) > _MOST_LABELS_SHOWN:
+            shown = [figure for figure in shown[:_MOST_LABELS_SHOWN] if figure.observed]
         rows = [[figure.name, round(figure.observed * self.rows), figure.observed, figure.expected] for figure in shown]
         width = 4 if any(figure.expected is not None for figure in shown) else 3
         lines = table_lines(["label", "rows", "rate", "expected"][:width], [row[:width] for row in rows])
