@@ -2,26 +2,35 @@
 
 Both sides get the same TF-IDF matrix and 0/1 labels, and use all cores. The peers search by cosine, which on these rows
 finds the same neighbours as Euclidean distance in a fraction of the time. They search only for the rows that need it,
-and have no Python loop over rows.
+and have no Python loop over rows. They give each thread its own queries, in small blocks, which is faster than
+`n_jobs`.
 """
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import row_norms
 
 from benchmarks.common import DATA, seconds, show
 from benchmarks.corpus import as_lists, paper_corpus
+from glu_fast._support.threads import thread_map
 from glu_fast.samplers import MLSMOTE, MLSOL, MLTL, MLUL, MLeNN
 from glu_fast.tables import ReadOptions, read_dataset
+from glu_serving.cores import core_count
 
 REVIEWS = 20_000
 
 
 def nearest(X, rows, k):
-    search = NearestNeighbors(n_neighbors=k + 1, metric="cosine", n_jobs=-1).fit(X)
-    found = search.kneighbors(X[rows], return_distance=False)
+    search = NearestNeighbors(n_neighbors=k + 1, metric="cosine").fit(X)
+
+    def find(part):
+        with config_context(working_memory=64):
+            return search.kneighbors(X[part], return_distance=False)
+
+    found = np.vstack(list(thread_map(find, np.array_split(rows, core_count()))))
     others = np.argsort(found == rows[:, None], axis=1, kind="stable")[:, :k]
     return np.take_along_axis(found, others, axis=1)
 
@@ -43,7 +52,7 @@ def mlenn(X, y):
 
 def mltl(X, y):
     mean = ratios(y).mean()
-    limit = 0.5 if mean <= 4 else 0.3 if mean <= 100 / 9 else 0.15
+    limit = 0.5 if mean < 4 else 0.3 if mean < 100 / 9 else 0.15
     return clean(X, y, np.flatnonzero(y[:, ratios(y) <= mean].any(axis=1)), 1, limit)
 
 

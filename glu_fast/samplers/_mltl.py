@@ -59,6 +59,6 @@ class MLTL(Sampler):
 
 def _default_distance(mean_ratio: float) -> float:
     balance = mean_ratio**-0.5
-    if balance >= 0.5:
+    if balance > 0.5:
         return 0.5
-    return 0.3 if balance >= 0.3 else 0.15
+    return 0.3 if balance > 0.3 else 0.15

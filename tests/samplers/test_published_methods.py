@@ -62,7 +62,7 @@ def test_mlenn(problem, k, limit):
 def test_mltl(problem, given):
     X, y = problem
     majority, mean_ratio = ratios(y) <= ratios(y).mean(), ratios(y).mean()
-    limit = given or (0.5 if mean_ratio <= 4 else 0.3 if mean_ratio <= 100 / 9 else 0.15)
+    limit = given or (0.5 if mean_ratio < 4 else 0.3 if mean_ratio < 100 / 9 else 0.15)
     removed = [
         row
         for row, (other,) in enumerate(nearest(X, 1))
