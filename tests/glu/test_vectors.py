@@ -42,7 +42,7 @@ def test_every_other_code_point_is_read_as_scikit_learn_reads_it():
     table = kinds()  # marks and the scripts that are read as n-grams have tests of their own
     points = [c for c in points if ord(c) >= len(table) or table[ord(c)] not in (MARK, SYLLABLE, GRAM_LETTER)]
     texts = [" ".join(f"x{c}y aΣ{c}a a{c}Σ {c}" for c in points[at : at + 500]) for at in range(0, len(points), 500)]
-    texts += [" ".join(text.lower().split()) for text in texts[:30]]
+    texts += [" ".join(text.replace("İ", "I").lower().split()) for text in texts[:30]]
     assert_same(tfidf(texts), expected_vectors(texts, texts))
 
 
