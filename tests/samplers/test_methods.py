@@ -1,8 +1,10 @@
 """Each comparison method against its definition, and the settings that name them."""
 
+import re
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -160,3 +162,13 @@ def test_flags_give_back_their_settings():
 def test_imports_stay_light(module, heavy):
     code = f"import sys, glu_fast.{module}; print({{'sklearn', {heavy!r}}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_guides_examples_run(capsys):
+    page = (Path(__file__).parents[2] / "docs/samplers.md").read_text("utf-8")
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example, names)
+    assert "Kept 3 of 5 rows" in capsys.readouterr().out
+    assert names["model"].predict(["overpriced"]).tolist() == [[0, 1]]
+    assert np.bincount(names["y_kept"])[0] == 2 * np.bincount(names["y_kept"])[1]
