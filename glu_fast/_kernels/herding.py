@@ -31,7 +31,6 @@ def _dot(rows: tuple, row: int, vector: np.ndarray) -> np.float32:
 @kernel(_nrt=False)
 def herd(
     rows: tuple,
-    members: np.ndarray,
     bucket_starts: np.ndarray,
     tied: np.ndarray,
     shares: np.ndarray,
@@ -40,10 +39,10 @@ def herd(
     kept: np.ndarray,
     scratch: tuple,
 ) -> None:
-    """In each bucket, mark `shares[bucket]` more members as `kept`, chosen among the `tied` ones.
+    """In each bucket, mark `shares[bucket]` more rows as `kept`, chosen among the `tied` ones.
 
     With t rows kept, the next is the candidate x with the largest `bonus` + x . ((t + 1) mean - their sum - x / 2);
-    rows have unit length, so the last term is the same for all. Members come in an order that content decides, and
+    rows have unit length, so the last term is the same for all. Rows come in an order that content decides, and
     every sum and tie follows that order, so the picks depend on content alone. `whole` and `picked`, the sums over the
     bucket and over its kept rows, are zero between buckets.
     """
@@ -54,37 +53,34 @@ def herd(
         if not share:
             continue
         first, last = bucket_starts[bucket], bucket_starts[bucket + 1]
-        n_pool = n_kept = n_rows = n_entries = 0
-        for member in range(first, last):
-            row = members[member]
+        n_pool = n_kept = n_rows = 0
+        for row in range(first, last):
             _add(rows, row, whole)
             n_rows += indptr[row + 1] > indptr[row]
-            n_entries += indptr[row + 1] - indptr[row]
-            if kept[member]:
+            if kept[row]:
                 _add(rows, row, picked)
                 n_kept += 1
-            elif tied[member] and n_pool < POOL_PER_PICK * share:
-                pool[n_pool] = member
+            elif tied[row] and n_pool < POOL_PER_PICK * share:
+                pool[n_pool] = row
                 n_pool += 1
         for at in range(n_pool):
-            pull[at] = _dot(rows, members[pool[at]], whole) / max(n_rows, 1)
+            pull[at] = _dot(rows, pool[at], whole) / max(n_rows, 1)
         candidates = min(max(CANDIDATES_PER_BUCKET // share, fewest_candidates), MOST_CANDIDATES)
         at = 0
         for step in range(n_kept + 1, n_kept + share + 1):
             best, best_gain = 0, -np.inf
             for _ in range(min(candidates, n_pool)):
                 at = at + 1 if at + 1 < n_pool else 0
-                gain = bonus[pool[at]] + step * pull[at] - _dot(rows, members[pool[at]], picked)
+                gain = bonus[pool[at]] + step * pull[at] - _dot(rows, pool[at], picked)
                 if gain > best_gain:
                     best, best_gain = at, gain
             kept[pool[best]] = True
-            _add(rows, members[pool[best]], picked)
+            _add(rows, pool[best], picked)
             n_pool -= 1
             pool[best], pull[best] = pool[n_pool], pull[n_pool]
-        if n_entries * 8 > len(whole):
+        if (indptr[last] - indptr[first]) * 8 > len(whole):
             for column in range(len(whole)):
                 whole[column] = picked[column] = 0
         else:
-            for member in range(first, last):
-                for entry in range(indptr[members[member]], indptr[members[member] + 1]):
-                    whole[indices[entry]] = picked[indices[entry]] = 0
+            for entry in range(indptr[first], indptr[last]):
+                whole[indices[entry]] = picked[indices[entry]] = 0

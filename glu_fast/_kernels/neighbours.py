@@ -277,6 +277,31 @@ def directions(matrix: np.ndarray, rows: np.ndarray, centre: np.ndarray) -> tupl
 
 
 @_uncounted
+def scan_units(
+    race: Race,
+    active: np.ndarray,
+    queries: np.ndarray,
+    reference: np.ndarray,
+    members: Members,
+    cosines: np.ndarray,
+    ones: np.ndarray,
+    scratch: Scratch,
+) -> None:
+    """`scan_dense` for rows of unit length, whose keys are those that `scan_sparse` gives, to the last bit."""
+    unit = 2.0**60
+    for at in range(len(active)):
+        query = active[at]
+        for pick in range(_shortlist(race, query, members, cosines[at], ones, queries.shape[1], scratch)):
+            row = members.rows[scratch.places[pick]]
+            dot = np.int64(0)
+            for column in range(queries.shape[1]):
+                dot += np.int64(np.float64(queries[query, column]) * reference[row, column] * unit)
+            key = race.side * (2 - 2 * dot / unit)
+            if key < race.keys[query, 0]:
+                _replace_worst(race.keys, race.winners, query, key, row)
+
+
+@_uncounted
 def scan_dense(
     race: Race,
     active: np.ndarray,

@@ -1,4 +1,4 @@
-"""The second pass: send each row to its bucket, and turn each partition of buckets into term counts.
+"""The first half of the second pass: read the texts, and send each row to its bucket.
 
 A bucket is a label set, or a share of a large one chosen by content hash. A partition is a run of buckets of one
 level, sized for one task. Buckets depend on content alone; partitions, which depend on the machine, change no result.
@@ -9,22 +9,21 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from ..core.arrays import offsets, ranks_in_runs, run_starts, scramble, sum_by
-from ..core.arrow import from_numpy
-from ..core.terms import Vocabulary
+from ..core.arrays import offsets, run_starts, scramble
 from ..core.texts import content_hashes
-from ..core.vectors import Csr
-from .sources import RowSource, is_packed, text_batches, unpack
+from .counts import Coded, Coder
+from .features import DenseRows
+from .sources import Content, RowSource, text_batches
 
 BUCKET_ROWS = 4096
-_PARTITION_BYTES = 1 << 19, 1 << 25
+_PARTITION_BYTES = 1 << 19, 1 << 26
 _PARTITIONS_PER_THREAD = 4
-_LARGE_BYTES = 1 << 32  # past this, partitions grow too: there is a piece for each batch and partition
+_LARGE_BYTES = 1 << 33  # past this, partitions grow too: there is a piece for each batch and partition
+_BATCH_BYTES, _CODED_BATCH_BYTES = 1 << 22, 1 << 25
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,9 @@ class BucketPlan:
         bucket_bytes = sizes[sets] / n_buckets[sets] * (row_bytes + 64)
         target = np.clip(bucket_bytes.sum() / (threads * _PARTITIONS_PER_THREAD), *_PARTITION_BYTES)
         target *= max(1, bucket_bytes.sum() / _LARGE_BYTES) ** 0.5
-        stretches = (np.cumsum(bucket_bytes) - bucket_bytes / 2) // target
-        return cls(first_bucket, n_buckets, sets, run_starts(stretches + levels[sets]))
+        middles = np.cumsum(bucket_bytes) - bucket_bytes / 2
+        partitions = middles // target + levels[sets]  # changes at each multiple of the target, and at each level
+        return cls(first_bucket, n_buckets, sets, run_starts(partitions))
 
     @property
     def partitions(self) -> list[slice]:
@@ -59,117 +59,56 @@ class BucketPlan:
 
 
 class Piece(NamedTuple):
-    """The rows of one batch that go to one partition: `texts[picks]`."""
+    """The rows of one batch that go to one partition, in input order."""
 
-    texts: pa.Array
-    picks: np.ndarray
-    positions: np.ndarray  # in the whole input
+    content: Content | Coded  # the whole batch, if it stays in memory; otherwise these rows' term counts
+    first_row: int  # of the batch, in the whole input
+    picks: np.ndarray  # in the batch
     buckets: np.ndarray  # counted from the partition's first
     hashes: np.ndarray
-
-    def compact(self) -> Piece:
-        """The same rows without the rest of their batch."""
-        if len(self.picks) == len(self.texts):
-            return self
-        picks = from_numpy(self.picks)
-        return Piece(self.texts.take(picks), np.arange(len(picks)), *(array.copy() for array in self[2:]))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Piece, tuple(self.compact())
-
-
-class Block(NamedTuple):
-    """A partition as term counts. Its members are its rows, bucket by bucket, in a seeded order of their content."""
-
-    keys: np.ndarray  # of each column's term
-    counts: Csr
-    members: np.ndarray  # rows of `counts`
-    positions: np.ndarray  # of the members, in the whole input
-    bucket_starts: np.ndarray  # among the members
-
-    @property
-    def buckets(self) -> np.ndarray:
-        """Each member's bucket, counted from the partition's first."""
-        return np.repeat(np.arange(len(self.bucket_starts) - 1), np.diff(self.bucket_starts))
-
-    @property
-    def empty(self) -> np.ndarray:
-        """Which members have no term."""
-        return np.diff(self.counts.indptr)[self.members] == 0
-
-
-class BlockSummary(NamedTuple):
-    """What the caller learns of a block."""
-
-    keys: np.ndarray
-    frequency: np.ndarray
-    rows: int
-    bucket_hashes: np.ndarray  # the sum of each bucket's content hashes
 
 
 def scatter(
     parts: list[RowSource],
-    position: int,
+    first_row: int,
     local_sets: np.ndarray,
     renumbering: np.ndarray,
-    layout: BucketPlan,
+    plan: BucketPlan,
     seed: int,
+    common_terms: np.ndarray | None,
 ) -> Iterator[tuple[int, Piece]]:
-    """Yield a piece for each batch of `parts` and partition that it has rows for."""
-    n_buckets = np.append(layout.n_buckets, 0)  # a dropped row reads the last entry
-    n_partitions = len(layout.partition_starts) - 1
+    """Yield a piece for each batch of `parts` and partition that it has rows for.
+
+    With `common_terms`, a piece holds coded term counts, which take half the room of its texts.
+    """
+    coder = None if common_terms is None else Coder(common_terms)
+    n_buckets = np.append(plan.n_buckets, 0)  # a dropped row reads the last entry
+    n_partitions = len(plan.partition_starts) - 1
     narrow = np.min_scalar_type(n_partitions)  # NumPy sorts these in linear time
-    partition_of = np.repeat(np.arange(n_partitions, dtype=narrow), np.diff(layout.partition_starts))
+    partition_of = np.repeat(np.arange(n_partitions, dtype=narrow), np.diff(plan.partition_starts))
     done = 0
-    for texts in text_batches(parts):
-        sets = renumbering[local_sets[done : done + len(texts)]]
+    for batch in text_batches(parts, _BATCH_BYTES if coder is None else _CODED_BATCH_BYTES):
+        sets = renumbering[local_sets[done : done + len(batch)]]
         picks = np.flatnonzero(n_buckets[sets])
-        sets, hashes = sets[picks], content_hashes(texts)[picks]
-        draws = (_seeded(hashes, seed) & np.uint64(0xFFFFFFFF)).view(np.int64)
-        buckets = layout.first_bucket[sets] + (draws * n_buckets[sets] >> 32)
+        sets = sets[picks]
+        hashes = (batch.hashes if isinstance(batch, DenseRows) else content_hashes(batch))[picks]
+        draws = (seeded(hashes, seed) & np.uint64(0xFFFFFFFF)).view(np.int64)
+        buckets = plan.first_bucket[sets] + (draws * n_buckets[sets] >> 32)
         order = np.argsort(partition_of[buckets], kind="stable")
         picks, buckets, hashes = picks[order], buckets[order], hashes[order]
         for start, stop in itertools.pairwise(run_starts(partition_of[buckets]).tolist()):
             partition, some = int(partition_of[buckets[start]]), picks[start:stop]
-            local = (buckets[start:stop] - layout.partition_starts[partition]).astype(np.int32)
-            yield partition, Piece(texts, some, some + position + done, local, hashes[start:stop])
-        done += len(texts)
+            content = batch if coder is None else coder.encode(batch, some)
+            local = buckets[start:stop] - plan.partition_starts[partition]
+            yield partition, Piece(content, first_row + done, _narrowed(some), _narrowed(local), hashes[start:stop])
+        done += len(batch)
 
 
-def vectorise(pieces: list[Piece], n_buckets: int, seed: int) -> tuple[Block, BlockSummary]:
-    """Count the terms of a partition's pieces, which come in input order."""
-    pieces = pieces or [_no_rows()]
-    terms = Vocabulary()
-    sources = [(piece.texts, piece.picks) for piece in pieces]
-    indptr, indices, counts = unpack(sources, terms) if is_packed(pieces[0].texts) else terms.count(sources)
-    positions, buckets, hashes = (np.concatenate(arrays) for arrays in zip(*(p[2:] for p in pieces), strict=True))
-    members = _content_order(buckets, _seeded(hashes, seed), n_buckets)
-    bucket_starts = offsets(np.bincount(buckets, minlength=n_buckets))
-    keys = terms.keys.copy()
-    block = Block(keys, Csr(indptr, indices, counts, terms.size), members, positions[members], bucket_starts)
-    return block, BlockSummary(keys, terms.frequency, terms.rows, sum_by(buckets, hashes, n_buckets))
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
+    """The same whole numbers in two bytes each if they fit, or else in four."""
+    return numbers.astype(np.uint16 if numbers.max() < 1 << 16 else np.int32)
 
 
-def _no_rows() -> Piece:
-    nothing = np.zeros(0, np.int64)
-    return Piece(pa.nulls(0, pa.large_string()), nothing, nothing, nothing, nothing.view(np.uint64))
-
-
-def _seeded(hashes: np.ndarray, seed: int) -> np.ndarray:
+def seeded(hashes: np.ndarray, seed: int) -> np.ndarray:
+    """A random draw for each content hash."""
     return scramble(hashes ^ scramble(np.array([seed], np.uint64)))
-
-
-def _content_order(buckets: np.ndarray, draws: np.ndarray, n_buckets: int) -> np.ndarray:
-    """Rows by bucket, then by draw. The n-th copy of a text gets a draw of its own, so copies do not move as one."""
-    bits = np.uint64(n_buckets.bit_length())
-    high = buckets.astype(np.uint64) << np.uint64(64) - bits
-    keys = high | draws >> bits
-    order = np.argsort(keys)
-    keys = keys[order]
-    lengths = np.diff(run_starts(keys))
-    at = np.flatnonzero(np.repeat(lengths > 1, lengths))
-    if len(at):
-        copies = order[at] = order[at][np.lexsort((order[at], keys[at]))]
-        keys[at] = high[copies] | scramble(draws[copies] + ranks_in_runs(keys[at]).view(np.uint64)) >> bits
-        order = order[np.argsort(keys, kind="stable")]
-    return order

@@ -27,6 +27,8 @@ class _Held(NamedTuple):
 class ClusterExecutor:
     """Runs each call as a task of a Dask client's cluster."""
 
+    in_memory = False
+
     def __init__(self, client: Any) -> None:
         self._client = client
         self.threads = sum(client.nthreads().values())
@@ -48,6 +50,8 @@ class ClusterExecutor:
 
     def share(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         return self._client.submit(_call, function, *arguments, pure=False)
+
+    derive = share
 
     def stream(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """Yield `function(item)` in order, with a few results waiting at most."""
@@ -108,7 +112,7 @@ def _summary(held: _Held) -> Any:
 def _scatter(function: Callable[..., Any], *arguments: Any) -> dict[int, list[Any]]:
     pieces = defaultdict(list)
     for partition, piece in _call(function, *arguments):
-        pieces[partition].append(piece.compact())
+        pieces[partition].append(piece)
     return dict(pieces)
 
 

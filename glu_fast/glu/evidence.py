@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.evidence import UNIT, add_evidence, count_pairs
-from ..core.arrays import run_starts, scramble, take_spans
+from ..core.arrays import offsets, run_starts, scramble, take_spans
 from ..core.labels import Labels
 from ..core.terms import Vocabulary
 from ..core.vectors import Csr
-from .buckets import Block
+from .blocks import Block
 
 _STRENGTH = 1.5  # of evidence, against herding's gain
 _PRIOR_ROWS = 3  # added to a term's rows, so that a rare term must earn its weight
@@ -52,8 +52,9 @@ def with_added_labels(sets: Labels) -> Labels:
 def count_block(block: Block, sets: Labels) -> tuple[Pairs, tuple[np.ndarray, np.ndarray]]:
     """The pairs of a block whose buckets have the labels `sets`, and their keys and row counts."""
     labels, label_starts, rows = _rows_by_label(block, sets)
-    indptr, indices, _, width = block.counts
-    room = int(np.minimum(np.add.reduceat(np.r_[np.diff(indptr)[rows], 0], label_starts[:-1]), width).sum()) + 1
+    indptr, indices, _, width = block.counts()
+    label_entries = np.diff(offsets(np.diff(indptr)[rows])[label_starts])
+    room = int(np.minimum(label_entries, width).sum()) + 1  # the kernel writes one place past its last pair
     starts, terms, counts = np.zeros(len(labels) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int32)
     count_pairs(indptr, indices, rows, label_starts, np.zeros(width, np.int32), starts, terms, counts)
     pairs = Pairs(labels, starts, terms[: starts[-1]].copy())
@@ -71,24 +72,25 @@ def add_up(counted: Iterable[tuple[np.ndarray, np.ndarray]], sets: Labels, sizes
 
 
 def weigh_evidence(block: Block, vectors: Csr, sets: Labels, pairs: Pairs, totals: Totals) -> np.ndarray:
-    """What each member of a block adds to its gain in herding."""
+    """What each row of a block adds to its gain in herding."""
     ids = totals.pairs.find(pairs.keys(block))
     together = np.zeros(len(ids))
     together[ids >= 0] = totals.pairs.frequency[ids[ids >= 0]]
-    of_all, term_rows = pairs.starts[-2], np.zeros(vectors.n_columns)
-    term_rows[pairs.terms[of_all:]] = together[of_all:]
-    term_rows = term_rows[pairs.terms]
+    of_all_rows = slice(pairs.starts[-2], None)  # the pairs of the last label, which every row has
+    rows_by_term = np.zeros(vectors.n_columns)
+    rows_by_term[pairs.terms[of_all_rows]] = together[of_all_rows]
+    term_rows = rows_by_term[pairs.terms]
     by_chance = term_rows * np.repeat(totals.shares[pairs.labels], np.diff(pairs.starts))
     weights = (np.maximum(together - 1 - by_chance, 0) / (term_rows + _PRIOR_ROWS)).astype(np.float32)
     _, label_starts, rows = _rows_by_label(block, sets)
-    evidence, by_term = np.zeros(len(block.members), np.int64), np.empty(vectors.n_columns, np.float32)
+    evidence, by_term = np.zeros(len(block.positions), np.int64), np.empty(vectors.n_columns, np.float32)
     add_evidence(vectors[:3], rows, label_starts[:-1], pairs.starts, pairs.terms, weights, by_term, evidence)
-    return evidence[block.members] * (_STRENGTH / UNIT)
+    return evidence * (_STRENGTH / UNIT)
 
 
 def _rows_by_label(block: Block, sets: Labels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The labels of a block's buckets, ascending; where each one's rows start; and those rows."""
     order = np.argsort(sets.indices, kind="stable")
     firsts = run_starts(sets.indices[order])
-    bucket_starts, members = take_spans(block.bucket_starts, sets.rows[order])
-    return sets.indices[order[firsts[:-1]]], bucket_starts[firsts], block.members[members]
+    bucket_starts, rows = take_spans(block.bucket_starts, sets.rows[order])
+    return sets.indices[order[firsts[:-1]]], bucket_starts[firsts], rows

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels.herding import herd
 from ..core.arrays import ranks_in_runs, sum_by
-from .buckets import Block
-from .evidence import weigh_evidence
+from ..core.labels import Labels
+from ..core.vectors import Csr
+from .blocks import Block
+from .evidence import Pairs, Totals, weigh_evidence
 from .scoring import Scores
 
 _CANDIDATES, _CANDIDATES_WITH_EVIDENCE = 8, 16  # the fewest that a step of herding chooses among
@@ -23,24 +25,61 @@ def share_out(wanted: np.ndarray, sets: np.ndarray, ties: np.ndarray) -> np.ndar
     return shares
 
 
-def pick(
-    block: Block, idf: np.ndarray, scores: Scores, cuts: np.ndarray, shares: np.ndarray, herding: bool, *evidence: Any
-) -> tuple[None, np.ndarray]:
-    """The input positions that a block keeps. Ties go by herding, or else by the members' seeded order.
-
-    Under the budget rule, `evidence` holds the last three arguments of `weigh_evidence`.
-    """
+def pick_in_order(block: Block, scores: Scores, cuts: np.ndarray, shares: np.ndarray) -> tuple[None, np.ndarray]:
+    """The input positions that a block keeps, where ties go by the rows' seeded order."""
     buckets = block.buckets
     kept = scores.values < cuts[buckets]
-    tied = scores.values == cuts[buckets]
-    herded = (shares < np.bincount(buckets[tied], minlength=len(shares))) & (shares > 0) & herding
-    in_order = np.flatnonzero(tied & ~herded[buckets])
-    kept[in_order] = ranks_in_runs(buckets[in_order]) < shares[buckets[in_order]]
-    if herded.any():
-        sums = np.zeros((2, len(idf)), np.float32)
-        scratch = sums[0], sums[1], np.empty(len(kept), np.int64), np.empty(len(kept))
-        vectors = block.counts.weighted(idf)
-        bonus = weigh_evidence(block, vectors, *evidence) if evidence else np.zeros(len(kept))
-        fewest = _CANDIDATES_WITH_EVIDENCE if evidence else _CANDIDATES
-        herd(vectors[:3], block.members, block.bucket_starts, tied, shares * herded, bonus, fewest, kept, scratch)
+    tied = np.flatnonzero(scores.values == cuts[buckets])
+    kept[tied] = ranks_in_runs(buckets[tied]) < shares[buckets[tied]]
     return None, block.positions[kept]
+
+
+def pick_by_herding(
+    block: Block, scores: Scores, cuts: np.ndarray, shares: np.ndarray, idf: np.ndarray
+) -> tuple[None, np.ndarray]:
+    """The input positions that a block keeps, where herding chooses among ties."""
+    contest = _Contest.of(block, scores, cuts, shares)
+    if contest.shares.any():
+        vectors = block.counts(wanted=(contest.shares > 0)[block.buckets]).weighted(idf)
+        contest.settle(block, vectors, np.zeros(len(contest.kept)), _CANDIDATES)
+    return None, block.positions[contest.kept]
+
+
+def pick_by_evidence(
+    block: Block,
+    scores: Scores,
+    cuts: np.ndarray,
+    shares: np.ndarray,
+    idf: np.ndarray,
+    sets: Labels,
+    pairs: Pairs,
+    totals: Totals,
+) -> tuple[None, np.ndarray]:
+    """The input positions that a block keeps, where herding leans toward rows whose words point to their labels."""
+    contest = _Contest.of(block, scores, cuts, shares)
+    if contest.shares.any():
+        vectors = block.counts().weighted(idf)
+        contest.settle(block, vectors, weigh_evidence(block, vectors, sets, pairs, totals), _CANDIDATES_WITH_EVIDENCE)
+    return None, block.positions[contest.kept]
+
+
+class _Contest(NamedTuple):
+    """The rows of a block that are sure to stay, and how many of its tied rows each bucket has yet to choose."""
+
+    kept: np.ndarray
+    tied: np.ndarray
+    shares: np.ndarray
+
+    @classmethod
+    def of(cls, block: Block, scores: Scores, cuts: np.ndarray, shares: np.ndarray) -> _Contest:
+        buckets = block.buckets
+        tied = scores.values == cuts[buckets]
+        room_for_all = shares >= np.bincount(buckets[tied], minlength=len(shares))
+        kept = (scores.values < cuts[buckets]) | (tied & room_for_all[buckets])
+        return cls(kept, tied, np.where(room_for_all, 0, shares))
+
+    def settle(self, block: Block, vectors: Csr, bonus: np.ndarray, fewest_candidates: int) -> None:
+        """Add the rows that herding picks to `kept`."""
+        whole, picked = np.zeros((2, vectors.n_columns), np.float32)
+        scratch = whole, picked, np.empty(len(self.kept), np.int64), np.empty(len(self.kept))
+        herd(vectors[:3], block.bucket_starts, self.tied, self.shares, bonus, fewest_candidates, self.kept, scratch)

@@ -30,3 +30,10 @@ class Rule:
         check_number("headroom", self.headroom, 0, whole=False)
         check_number("min_member", self.min_member, 1)
         check_number("seed", self.seed, 0)
+
+    @property
+    def selection(self) -> str:
+        """`select`, with "auto" replaced by this rule's default."""
+        if self.select != "auto":
+            return self.select
+        return "nearmiss2" if self.keep is None else "herding"

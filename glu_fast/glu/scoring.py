@@ -6,21 +6,23 @@ exactly only if its lower bound leaves it a chance of staying.
 
 from __future__ import annotations
 
+import time
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.arrays import offsets, run_starts
-from .buckets import Block
+from .blocks import Block
 from .scorers import Scorer
 
 _UNIT = 1e6
+_SAMPLE_ROWS = 512
 _SCORE_BITS = 22
 LAST = (1 << _SCORE_BITS) - 1  # the score of a row with no term: above every distance
 
 
 class Scores(NamedTuple):
-    """For each member of a block: its score, or a lower bound of it."""
+    """For each row of a block: its score, or a lower bound of it."""
 
     values: np.ndarray
     exact: np.ndarray
@@ -43,20 +45,17 @@ def score_likely(
     Without a scorer, and in a bucket that is kept whole or not at all, all rows with a term tie.
     """
     buckets = block.buckets
-    scores = Scores(np.where(block.empty, LAST, 0).astype(np.int32), np.ones(len(buckets), bool))
+    scores = Scores(np.where(block.rows.empty, LAST, 0).astype(np.int32), np.ones(len(buckets), bool))
     contested = np.flatnonzero(((fractions > 0) & (fractions < 1))[buckets] & (scores.values == 0))
     if scorer is not None and len(contested):
-        vectors = scorer.adopt(block.counts.weighted(idf), block.keys)
-        row_sets = np.empty_like(buckets)
-        row_sets[block.members] = sets[buckets]
-        bounds, exact = scorer.score(vectors, row_sets, np.full(len(buckets), -np.inf))
-        rows = block.members[contested]
-        scores.values[contested], scores.exact[contested] = _rounded(bounds[rows]), exact[rows]
-        if not scores.exact.all():
+        any_bound = np.full(len(contested), -np.inf)
+        bounds, exact = scorer.score(block, idf, contested, sets[buckets[contested]], any_bound)
+        scores.values[contested], scores.exact[contested] = _rounded(bounds), exact
+        if not exact.all():
             wanted = np.ceil(fractions * np.diff(block.bucket_starts)).astype(np.int64)
             reach = quota_scores(buckets, scores.values, np.ones(len(buckets), np.int64), wanted)
             todo = np.flatnonzero(~scores.exact & (scores.values <= reach[buckets]))
-            values, _ = scorer.score(vectors.take(block.members[todo]), sets[buckets[todo]], None)
+            values, _ = scorer.score(block, idf, todo, sets[buckets[todo]], np.full(len(todo), np.inf))
             scores.values[todo], scores.exact[todo] = _rounded(values), True
     return scores, _histogram(buckets, scores, len(sets))
 
@@ -67,11 +66,26 @@ def score_rest(
     """Settle every row whose bound does not exceed its bucket's cut."""
     buckets = block.buckets
     todo = np.flatnonzero(~scores.exact & (scores.values <= cuts[buckets]))
-    vectors = scorer.adopt(block.counts.take(block.members[todo]).weighted(idf), block.keys)
-    values, exact = scorer.score(vectors, sets[buckets[todo]], (cuts[buckets[todo]] + 1) / _UNIT)
+    values, exact = scorer.score(block, idf, todo, sets[buckets[todo]], (cuts[buckets[todo]] + 1) / _UNIT)
     scores = Scores(scores.values.copy(), scores.exact.copy())
     scores.values[todo], scores.exact[todo] = _rounded(values), exact
     return scores, _histogram(buckets, scores, len(sets))
+
+
+def time_scoring(
+    block: Block, idf: np.ndarray, scorer: Scorer, sets: np.ndarray, fractions: np.ndarray
+) -> tuple[None, float]:
+    """The processor seconds that scoring takes for each row, to judge by a sample of the block's contested rows."""
+    contested = np.flatnonzero((fractions > 0) & (fractions < 1))
+    largest = contested[np.diff(block.bucket_starts)[contested].argmax()]
+    rows = np.arange(block.bucket_starts[largest], block.bucket_starts[largest + 1])[:_SAMPLE_ROWS]
+    sample, wanted = block.take(rows), np.zeros(len(sets), np.int64)
+    wanted[largest] = np.ceil(fractions[largest] * len(rows))
+    for _ in ("builds the reference's index", "is timed"):
+        started = time.thread_time()
+        scores, histogram = score_likely(sample, idf, scorer, sets, fractions)
+        score_rest(sample, idf, scorer, sets, scores, quota_scores(*histogram[:3], wanted))
+    return None, (time.thread_time() - started) / max(1, len(rows))
 
 
 def quota_scores(groups: np.ndarray, scores: np.ndarray, counts: np.ndarray, quotas: np.ndarray) -> np.ndarray:

@@ -11,8 +11,9 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
-from .._kernels.neighbours import Members, Race, Scratch, directions, scan_dense, scan_sparse
+from .._kernels.neighbours import Members, Race, Scratch, directions, scan_dense, scan_sparse, scan_units
 from .._kernels.neighbours_index import STRIP, count_columns, dot_with_sum, fill_block, find_overlapping
+from ..core.arrays import offsets
 from ..core.vectors import Csr
 
 _BLOCK_VALUES = 1 << 17  # of the largest blocks, so that one stays in the processor's cache while queries pass
@@ -116,7 +117,7 @@ class SparseSearch(Search):
         n_common, sizes = np.count_nonzero(common), counts[~common]
         entries[columns[common]] = np.arange(1, n_common + 1)
         entries[columns[~common]] = -np.arange(1, len(sizes) + 1)
-        ends = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64) - sizes])
+        ends = np.r_[0, offsets(sizes)[:-1]]  # of the lists while they are still empty
         strips = _aligned_zeros(int(n_strips * n_common * STRIP)).reshape(n_strips, n_common, STRIP)
         index = entries, strips, ends, np.empty(sizes.sum(), np.uint32), np.empty(sizes.sum(), np.float32)
         fill_block(*self.arrays, members.rows, members.lengths, *index)
@@ -131,14 +132,23 @@ class SparseSearch(Search):
             return self._scan(queries, rows, squares, k, limits, signed)
         # With no negative value, nothing is farther than a longest row that shares no column with the query.
         scores, exact = np.sqrt(squares + self.largest_square), np.ones(len(rows), bool)
-        left = np.arange(len(rows))
-        if not signed:
-            left = left[: find_overlapping(*queries[:2], rows, self.holders, len(self.longest) - k, left)]
+        left = np.arange(len(rows)) if signed else self.overlapping(*queries[:2], rows, k, self.holders)
         step = max(1, _KEYS // k)
         for start in range(0, len(left), step):
             part = left[start : start + step]
             scores[part], exact[part], _ = self._scan(queries, rows[part], squares[part], k, limits[part], signed)
         return Found(scores, exact)
+
+    def overlapping(
+        self, indptr: np.ndarray, indices: np.ndarray, rows: np.ndarray, k: int, holders: np.ndarray
+    ) -> np.ndarray:
+        """The places in `rows` that share a column with all but fewer than k of the likeliest reference rows.
+
+        `holders` is this search's own, in the order of the rows' columns.
+        """
+        places = np.empty(len(rows), np.int64)
+        arrays = _read_only(indptr), _read_only(indices)
+        return places[: find_overlapping(*arrays, rows, holders, len(self.longest) - k, places)]
 
     def _scan(
         self, queries: Any, rows: np.ndarray, squares: np.ndarray, k: int, limits: np.ndarray, signed: bool
@@ -187,6 +197,30 @@ class DenseSearch(Search):
         def scan(active: np.ndarray, block: int) -> None:
             cosines = (units if len(active) == len(rows) else units[active]) @ self._index(block).T
             scan_dense(race, active, self.matrix, self.blocks[block], cosines, ones, scratch)
+
+        return self._run(race, scan)
+
+
+class UnitSearch(Search):
+    """Search for the farthest among float32 rows of unit length or none, through BLAS."""
+
+    def __init__(self, units: np.ndarray) -> None:
+        self.units = _read_only(units)
+        remoteness = -(units @ units.sum(axis=0))
+        super().__init__(np.arange(len(units)), np.ones(len(units)), remoteness, 1024)
+
+    def _build(self, members: Members) -> np.ndarray:
+        return self.units[members.rows]
+
+    def find(self, units: np.ndarray, k: int, limits: np.ndarray) -> Found:
+        """Search for a thousand or so rows of unit length."""
+        units = _read_only(units)
+        race, scratch = self._start(np.arange(len(units)), np.ones(len(units)), k, limits.astype(np.float64))
+        ones = np.ones(len(scratch.places), np.float32)  # no two unit vectors' products add up to more
+
+        def scan(active: np.ndarray, block: int) -> None:
+            cosines = (units if len(active) == len(units) else units[active]) @ self._index(block).T
+            scan_units(race, active, units, self.units, self.blocks[block], cosines, ones, scratch)
 
         return self._run(race, scan)
 

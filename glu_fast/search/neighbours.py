@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ..core.vectors import Csr
-from ._exact import SparseSearch
+from ._exact import SparseSearch, UnitSearch
+
+APART = math.sqrt(2)  # the distance between rows that share no column
 
 
 class Reference:
@@ -41,8 +44,33 @@ class Reference:
         found = self._search.find(rows, np.arange(size), np.ones(size), k, limits, signed=_signed(rows))
         return found.scores, found.exact
 
+    def overlapping(self, rows: Any, among: np.ndarray, columns: np.ndarray, k: int) -> np.ndarray:
+        """The places in `among` whose rows need `farthest`. Each other row is `APART` from k reference rows.
 
-def _signed(rows: Csr) -> bool:
+        Only the pattern and the signs of the sparse `rows` count, so they need no weights yet. Their column c is the
+        reference's `columns[c]`.
+        """
+        search = self._search
+        if search.signed or _signed(rows):
+            return np.arange(len(among))
+        return search.overlapping(rows.indptr, rows.indices, among, min(k, search.size), search.holders[columns])
+
+
+class DenseReference:
+    """A `Reference` for rows that are mostly not zero, such as embeddings. Its exact scores are the same."""
+
+    def __init__(self, units: np.ndarray) -> None:
+        self._search = UnitSearch(units)
+
+    def farthest(self, units: np.ndarray, k: int, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`Reference.farthest` for a thousand or so float32 rows."""
+        if units.shape[1] != self._search.units.shape[1]:
+            raise ValueError(f"The rows have {units.shape[1]} columns, unlike the reference.")
+        found = self._search.find(units, min(k, self._search.size), limits)
+        return found.scores, found.exact
+
+
+def _signed(rows: Any) -> bool:
     return bool(rows.data[rows.indptr[0] : rows.indptr[-1]].min(initial=0) < 0)
 
 

@@ -30,7 +30,8 @@ def small_chunks(monkeypatch):
 
     def shrink():
         monkeypatch.setattr("glu_fast.glu.sources._PART_ROWS", 211)
-        monkeypatch.setattr("glu_fast.glu.sources._BATCH_BYTES", 9000)
+        monkeypatch.setattr("glu_fast.glu.buckets._BATCH_BYTES", 9000)
+        monkeypatch.setattr("glu_fast.glu.buckets._CODED_BATCH_BYTES", 9000)
         monkeypatch.setattr("glu_fast.glu.buckets._PARTITION_BYTES", (6000, 6000))
 
     return shrink

@@ -11,7 +11,9 @@ from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
 from glu_fast import GluError, GroupLevelUnderSampler
 from glu_fast.core.vectors import tfidf
-from glu_fast.glu.scorers import MeanScorer, Rows
+from glu_fast.glu.blocks import Block
+from glu_fast.glu.counts import Counts
+from glu_fast.glu.scorers import Gathered, MeanScorer
 
 pytestmark = pytest.mark.kernel
 
@@ -60,11 +62,11 @@ def example(data):
 
 
 def test_tables_v_and_vi(example):
-    vectors, sets = tfidf(example[0][:9]), np.repeat([0, 1, 2], [4, 3, 2])
-    keys = np.arange(vectors.n_columns, dtype=np.uint64)
-    scorer = MeanScorer([Rows(keys, vectors, sets)])
-    published = [1.34678, 1.36, 1.36982, 1.32434, 1.3420, 1.3690, 1.3632]
-    assert scorer.score(scorer.adopt(vectors, keys), sets, None)[0][:7] == pytest.approx(published, abs=1e-3)
+    vectors, sets, rows = tfidf(example[0][:9]), np.repeat([0, 1, 2], [4, 3, 2]), np.arange(9)
+    block = Block(np.arange(vectors.n_columns, dtype=np.uint64), Counts(*vectors), rows, np.array([0, 9]))
+    scorer = MeanScorer([Gathered(block.keys, vectors, sets)])
+    scores, _ = scorer.score(block, np.ones(vectors.n_columns, np.float32), rows, sets, np.full(9, np.inf))
+    assert scores[:7] == pytest.approx([1.34678, 1.36, 1.36982, 1.32434, 1.3420, 1.3690, 1.3632], abs=1e-3)
 
 
 @pytest.mark.parametrize(("select", "documents"), [("mean", [1, 4, 5, 7, 8, 9]), ("auto", [3, 4, 5, 7, 8, 9])])
