@@ -2,33 +2,37 @@
 
 from __future__ import annotations
 
-import json
+import hashlib
 import logging
-from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from glu_fast._support.output import PathLike, check_output, whole_output
-from glu_fast.comparison import Candidate, Comparison, Trial, compare_dataset
-from glu_fast.evaluation import score_model
+import numpy as np
+
+from glu_fast._support.output import PathLike
+from glu_fast.evaluation import Evaluation, score_model
 from glu_fast.samplers.methods import Resampling
 from glu_fast.splitting import split_files
-from glu_fast.tables import Dataset, ReadOptions, read_dataset
+from glu_fast.tables import Dataset, ReadOptions
 from glu_fast.text import load_recipe
 from glu_serving.bundle import Precision
 from glu_serving.errors import GluError, require
-from glu_training.parts import read_parts
+from glu_training.corpus import Corpus, HeldCorpus, open_corpus
+from glu_training.format_1 import settings_as_stored
+from glu_training.parts import ThreeParts, read_parts, unseen_parts
 from glu_training.run import RECORD, Run
 from glu_training.settings import TrainSettings
 from glu_training.training import train
-from glu_training.validation import fingerprint
+from glu_training.validation import MOST_VALID, VALID_SHARE, corpus_fingerprint, fingerprint
 
+from ._stages import Plan, Stages, claim
 from .exporting import export
-from .result import Result
+from .result import Result, Student
 
 _log = logging.getLogger(__name__)
-_STAGES = "stages.json"
+MOST_TEST = 100_000
+MOST_ROWS_AN_EPOCH = 250_000  # unless the user says which rows to train on
 
 
 def run(
@@ -42,136 +46,188 @@ def run(
     group: str | None = None,
     all_rows: bool = False,
     precision: Precision = "fp32",
+    trim_vocabulary: bool = False,
+    compact: bool = False,
     force: bool = False,
 ) -> Result:
     """Write data/, run/, bundle/ and report.html under `output`. Calling again goes on from where it stopped.
 
-    `data` is split 80/10/10, unless `valid` and `test` are given. Without `settings.resampling` or `all_rows`, the
-    model trains on the subset that `compare` recommends. `force` lets changed data or settings replace a trained model
-    or a bundle; stages that the change does not touch are kept.
+    `data` is split 80/10/10, unless `valid` and `test` are given. Without `settings.resampling` or `all_rows`, a
+    huge corpus gets a budget of fresh rows for each epoch. `compact` adds compact/, the bundle of a compact model that
+    the first one teaches. `force` lets changed data or settings replace a trained model or a bundle; stages that the
+    change does not touch are kept.
     """
-    folder = Path(output)
     if (valid is None) != (test is None) or (valid is not None and group is not None):
         raise GluError("Give both --valid and --test, or neither; --group applies only when there is neither.")
     if all_rows and settings.resampling:
         raise GluError("Give --all-rows or resampling flags, not both.")
+    if compact and settings.model == "compact":
+        raise GluError("--compact adds a compact student to a larger model. With --model compact, leave it out.")
     require("export", "torch", "transformers", "accelerate", "optimum", "onnx", "onnxruntime")
-    recipe = load_recipe(settings.clean, settings.slang) if settings.clean else None
-    given = {"train": read_dataset(data, options)} if valid is None else read_parts(data, valid, test, options)
-    whole = given["train"]
-    stages = _Stages(folder, [file for part in given.values() for file in part.files], force)
+    folder, corpus = Path(output), open_corpus(data, options)
+    given = None if valid is None else read_parts(corpus, valid, test)
+    student = _student_settings(settings, folder) if compact else None
+    if compact and not settings.teacher:
+        settings = replace(settings, unlabelled=(), teacher_budget=None)
+    inputs = [*corpus.inputs, *(given.valid.inputs + given.test.inputs if given else ())]
+    with claim(folder, inputs, force) as stages:
+        sources = [corpus, *(map(HeldCorpus, given[1:]) if given else ())]
+        plans = _plan(stages, sources, settings, group, all_rows, precision, trim_vocabulary)
+        stages.guard("train", plans.train)
+        stages.guard("export", plans.export)
+        if given is None:
+            n_rows, options = len(corpus), corpus.options
+            del corpus, sources  # a huge corpus's labels take room that splitting needs
+            given = _split(stages, plans.split, data, folder / "data", options, n_rows, settings, group)
+        parts = unseen_parts(given, settings)
+        if not all_rows:
+            settings = _with_budget(settings, len(parts.train))
+        path = _Path(stages, folder, parts, force)
+        trained = path.train("train", plans.train, "run", settings)
+        exported = path.export("export", plans.export, trained, "bundle", precision, trim_vocabulary)
+        rows = {"train": len(parts.train), "valid": len(parts.valid), "test": len(parts.test)}
+        result = Result(folder, rows, trained, exported, path.test("bundle", settings))
+        if student:
+            plan = plans.train | {"the student's settings": replace(student, teacher=None).changed()}
+            stages.guard("train compact", plan)
+            taught = path.train("train compact", plan, "compact-run", student)
+            exported = path.export("export compact", plan, taught, "compact", "fp32", False)
+            result = replace(result, compact=Student(taught, exported, path.test("compact", settings)))
 
-    splitting = {"data": [fingerprint(part) for part in given.values()], "group": group, "seed": settings.seed}
-    training = splitting | settings.to_dict() | {"all_rows": all_rows, "slang": recipe and recipe.slang}
-    exporting = training | {"export precision": precision}
-    stages.guard("train", training)
-    stages.guard("export", exporting)
+        from ._run_report import write_report
 
-    def split() -> dict[str, str]:
-        done = split_files(data, folder / "data", whole.options, group=group, random_state=settings.seed, force=True)
-        return {part: path.name for part, path in done.files.items()}
-
-    parts = given
-    if valid is None:
-        names = stages.do("split", splitting, split, folder / "data")
-        parts = {part: read_dataset(folder / "data" / name, whole.options) for part, name in names.items()}
-    comparison, subset = None, "Uses all training rows, as asked."
-    if settings.resampling:
-        subset = f"Resampled as asked: {' '.join(settings.resampling.flags())}."
-    elif not all_rows:
-        saved = stages.do("compare", splitting, lambda: _compare(parts, settings.seed))
-        comparison = _comparison(saved) if isinstance(saved, dict) else None
-        subset = _verdict(comparison) if comparison else f"Uses all training rows. {saved}"
-        settings = replace(settings, resampling=comparison.recommended if comparison else None)
-        _log.info(subset)
-
-    def fit() -> None:
-        train(parts["train"], folder / "run", valid=parts["valid"], settings=settings, force=force)
-
-    def convert() -> dict[str, Any]:
-        rows, trust = None if precision == "fp32" else parts["valid"], settings.trust_remote_code
-        places = folder / "run", folder / "bundle"
-        return export(*places, precision=precision, valid=rows, trust_remote_code=trust, force=True).to_dict()
-
-    stages.do("train", training, fit, folder / "run" / RECORD)
-    exported = stages.do("export", exporting, convert, folder / "bundle")
-
-    from glu_serving import Classifier
-
-    from .run_report import write_report
-
-    _log.info("Scoring the bundle on the test rows.")
-    scores = score_model(Classifier.load(folder / "bundle", device=settings.device), parts["test"])
-    rows = {name: len(part) for name, part in parts.items()}
-    result = Result(folder, rows, subset, comparison, Run.load(folder / "run"), exported, scores)
-    write_report(folder / "report.html", result)
+        write_report(folder / "report.html", result)
     return result
 
 
-class _Stages:
-    """The record of finished stages, each with the plan that it followed and what it returned."""
-
-    def __init__(self, folder: Path, inputs: list[Any], force: bool) -> None:
-        self._path, self._force = folder / _STAGES, force
-        if folder.is_file():
-            raise GluError(f"{folder} is a file. Name a folder.")
-        check_output(folder, inputs=inputs, force=force or self._path.is_file())
-        try:
-            self._done: dict[str, Any] = dict(json.loads(self._path.read_bytes())) if self._path.is_file() else {}
-        except (TypeError, ValueError):
-            raise GluError(f"{self._path} is damaged. Delete it, and start afresh with --force.") from None
-
-    def guard(self, stage: str, plan: dict[str, Any]) -> None:
-        """Refuse to replace what `stage` made under another plan."""
-        earlier = self._done.get(stage, {"plan": plan})["plan"]
-        if (changed := [name for name in plan if plan[name] != earlier.get(name)]) and not self._force:
-            raise GluError(
-                f"{self._path.parent} holds a result that differs in: {', '.join(changed)}. "
-                "Choose another output, or replace it with --force."
-            )
-
-    def do(self, stage: str, plan: dict[str, Any], work: Callable[[], Any], made: Path | None = None) -> Any:
-        """Run `work`, unless it has finished under this plan and what it `made` is still there."""
-        if self._done.get(stage, {}).get("plan") == plan and (made is None or made.exists()):
-            _log.info(f"Skipping {stage}: it has finished.")
-            return self._done[stage]["result"]
-        self._done.pop(stage, None)
-        if stage == "train":
-            self._done.pop("export", None)
-        self._save()
-        self._done[stage] = {"plan": plan, "result": work()}
-        self._save()
-        return self._done[stage]["result"]
-
-    def _save(self) -> None:
-        with whole_output(self._path, force=True) as draft:
-            draft.write_text(json.dumps(self._done, indent=1))
+@dataclass(frozen=True)
+class _Plans:
+    split: Plan
+    train: Plan
+    export: Plan
 
 
-def _compare(parts: dict[str, Dataset], seed: int) -> dict[str, Any] | str:
-    """The comparison as JSON values, or why this data is outside its limits."""
-    _log.info("Comparing subsets of the training rows on the validation rows.")
-    try:
-        return json.loads(json.dumps(asdict(compare_dataset(parts["train"], valid=parts["valid"], seed=seed))))
-    except GluError as error:
-        return str(error)
+def _plan(
+    stages: Stages,
+    sources: list[Corpus],
+    settings: TrainSettings,
+    group: str | None,
+    all_rows: bool,
+    precision: Precision,
+    trim_vocabulary: bool,
+) -> _Plans:
+    """What each stage is to do. A plan holds only the settings that are not at their defaults."""
+    slang = load_recipe(settings.clean, settings.slang).slang if settings.clean else None
+    choices = {"all_rows": all_rows, "slang": slang}
+    split = {"data": list(map(corpus_fingerprint, sources)), "group": group, "seed": settings.seed}
+    split |= {name: value for name, value in settings.changed().items() if name == "near_copies"}
+    training = split | settings.changed() | choices
+    plans = _Plans(split, training, training | {"export precision": precision, "trimming": trim_vocabulary})
+    if stages.format == 1:
+        wholes = (source.take(np.arange(len(source))) for source in sources)
+        old_split = {"data": list(map(fingerprint, wholes)), "group": group, "seed": settings.seed}
+        stages.adopt("split", old_split, plans.split)
+        if stored := settings_as_stored(settings):
+            stages.adopt("train", old_split | stored | choices, plans.train)
+            old_export = old_split | stored | choices | {"export precision": precision}
+            stages.adopt("export", None if trim_vocabulary else old_export, plans.export)
+    return plans
 
 
-def _comparison(saved: dict[str, Any]) -> Comparison:
-    def candidate(one: dict[str, Any]) -> Candidate:
-        resampling = one["resampling"] and Resampling(**one["resampling"])
-        trials = [Trial(*trial) for trial in one["trials"]]
-        return Candidate(one["name"], resampling, trials, one["random"] and candidate(one["random"]))
+def _split(
+    stages: Stages,
+    plan: Plan,
+    data: Any,
+    folder: Path,
+    options: ReadOptions,
+    n_rows: int,
+    settings: TrainSettings,
+    group: str | None,
+) -> ThreeParts:
+    """Write the three parts, or find them as they were written."""
 
-    lists = {name: [candidate(one) for one in saved[name]] for name in ("candidates", "sweep")}
-    return Comparison(**saved | lists | {"all_rows": candidate(saved["all_rows"])})
+    def split() -> dict[str, Any]:
+        valid, test = (min(VALID_SHARE, most / n_rows) for most in (MOST_VALID, MOST_TEST))
+        files = split_files(
+            data,
+            folder,
+            options,
+            sizes=(1 - valid - test, valid, test),
+            group=group,
+            near_copies=settings.near_copies,
+            random_state=settings.seed,
+            force=True,
+        ).files
+        names = {part: path.name for part, path in files.items()}
+        return names | {"sha256": {path.name: _checksum(path) for path in files.values()}}
+
+    def intact(stored: dict[str, Any]) -> bool:
+        if not all((folder / stored[part]).is_file() for part in ThreeParts._fields):
+            return False
+        for name, checksum in stored.get("sha256", {}).items():  # format 1 has none
+            if _checksum(folder / name) != checksum:
+                raise GluError(
+                    f"{folder / name} has changed since it was split, so test rows may have been trained on. "
+                    f"Delete {folder} to write it again, or name your own parts with --valid and --test."
+                )
+        return True
+
+    names = stages.do("split", plan, split, intact)
+    training = open_corpus(folder / names["train"], replace(options, sheet=None))
+    return read_parts(training, folder / names["valid"], folder / names["test"])
 
 
-def _verdict(comparison: Comparison) -> str:
-    if (choice := comparison.choice) is None:
-        return "Uses all training rows: no subset did about as well on the validation rows."
-    whole = comparison.all_rows
-    return (
-        f"Uses a subset ({choice.name}), the smallest that did about as well as all rows on the validation "
-        f"rows: a linear model's macro-F1 was {choice.mean():.3f} against {whole.mean():.3f}."
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _with_budget(settings: TrainSettings, n_rows: int) -> TrainSettings:
+    if settings.resampling or settings.teacher or n_rows <= MOST_ROWS_AN_EPOCH:
+        return settings
+    _log.info(
+        f"{n_rows:,} training rows would take long, so each epoch draws {MOST_ROWS_AN_EPOCH:,} of them. "
+        "Choose another number with --keep, or use --all-rows."
     )
+    return replace(settings, resampling=Resampling(keep=MOST_ROWS_AN_EPOCH, seed=settings.seed))
+
+
+def _student_settings(settings: TrainSettings, folder: Path) -> TrainSettings:
+    """The student shares the settings that are about the data and the machine, not those about the model."""
+    shared = ("seed", "clean", "slang", "near_copies", "thresholds", "device", "trust_remote_code")
+    values = {name: getattr(settings, name) for name in (*shared, "unlabelled", "teacher_budget")}
+    return TrainSettings(model="compact", teacher=str(folder / "run"), **values)
+
+
+@dataclass(frozen=True)
+class _Path:
+    """The stages that take one model from the parts to its test scores."""
+
+    stages: Stages
+    folder: Path
+    parts: ThreeParts
+    force: bool
+
+    def train(self, stage: str, plan: Plan, name: str, settings: TrainSettings) -> Run:
+        target, (rows, valid, test) = self.folder / name, self.parts
+
+        def work() -> None:
+            train(rows, target, valid=valid, test=test, settings=settings, force=self.force)
+
+        self.stages.do(stage, plan, work, lambda _: (target / RECORD).exists())
+        return Run.load(target, trust_remote_code=settings.trust_remote_code)
+
+    def export(self, stage: str, plan: Plan, model: Run, name: str, precision: Precision, trim: bool) -> dict[str, Any]:
+        valid: Dataset | None = self.parts.valid if trim or precision != "fp32" else None
+
+        def work() -> dict[str, Any]:
+            changes: dict[str, Any] = {"precision": precision} | ({"trim_vocabulary": True} if trim else {})
+            return export(model, self.folder / name, valid=valid, force=True, **changes).to_dict()
+
+        return self.stages.do(stage, plan, work, lambda _: (self.folder / name).exists())
+
+    def test(self, name: str, settings: TrainSettings) -> Evaluation:
+        from glu_serving import Classifier
+
+        _log.info(f"Scoring {self.folder / name} on the test rows.")
+        return score_model(Classifier.load(self.folder / name, device=settings.device), self.parts.test)

@@ -10,15 +10,20 @@ from typing import Annotated, Any
 import typer
 
 Command = Callable[..., None]
-Flags = Mapping[str, tuple[type, str, str]]  # name: (type, metavar, help)
+Flags = Mapping[str, tuple[Any, str, str]]  # name: (type, metavar, help)
 
 
 def with_flags(
-    command: Command, name: str, flags: Flags, build: Callable[[dict[str, Any], dict[str, Any]], Any]
+    command: Command,
+    name: str,
+    flags: Flags,
+    build: Callable[[dict[str, Any], dict[str, Any]], Any],
+    spellings: Mapping[str, str] | None = None,
 ) -> Command:
     """Replace the parameter `name` of a command with flags, which are listed after its own.
 
     The parameter's value is `build(given, others)`: the flags that were given, and the command's other arguments.
+    `spellings` are for flags whose names Python does not allow.
     """
 
     @functools.wraps(command)
@@ -29,7 +34,9 @@ def with_flags(
     own = inspect.signature(command, eval_str=True).parameters.values()
     parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own if parameter.name != name]
     for flag, (kind, metavar, text) in flags.items():
-        option = typer.Option(f"--{flag.replace('_', '-')}", metavar=metavar or None, help=text)
+        option = typer.Option(
+            (spellings or {}).get(flag, f"--{flag.replace('_', '-')}"), metavar=metavar or None, help=text
+        )
         annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
         parameters.append(inspect.Parameter(flag, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
     wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -28,23 +28,26 @@ def run(
     options: ReadOptions,
     settings: TrainSettings,
     resampling: Resampling | None,
-    all_rows: Annotated[bool, typer.Option("--all-rows", help="Train on all rows, without comparing subsets.")] = False,
+    all_rows: Annotated[bool, typer.Option("--all-rows", help="Train on all rows, however many.")] = False,
     valid: Annotated[str | None, typer.Option(metavar="FILE", help="Validation rows; DATA is then not split.")] = None,
     test: Annotated[str | None, typer.Option(metavar="FILE", help="Test rows; goes with --valid.")] = None,
     group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Keep rows with one value in one part.")] = None,
     int8: Annotated[bool, typer.Option("--int8", help="Quantise the bundle, for CPUs.")] = False,
     fp16: Annotated[bool, typer.Option("--fp16", help="Make a half-precision bundle, for GPUs.")] = False,
+    trim_vocabulary: Annotated[
+        bool, typer.Option("--trim-vocabulary", help="Keep only the tokens that data like this needs.")
+    ] = False,
+    compact: Annotated[bool, typer.Option("--compact", help="Also teach a compact model, as DIR/compact.")] = False,
     seed: Seed = 0,
     force: Annotated[bool, typer.Option("--force", help="Redo the stages whose data or settings changed.")] = False,
     json: Json = False,
 ) -> None:
     """Split, resample, train, export, and score the bundle on the test part.
 
-    Unless told how to resample, it trains on the smallest subset that `compare` finds about as good as all rows.
+    Unless told how to resample, it trains on all rows, or on a huge corpus on fresh rows each epoch.
     After an interruption, the same command resumes.
     """
     from glu_export import end_to_end
-    from glu_export.run_report import stage_table
 
     if int8 and fp16:
         raise GluError("Choose one of --int8, for CPUs, and --fp16, for GPUs.")
@@ -58,9 +61,13 @@ def run(
         group=group,
         all_rows=all_rows,
         precision="int8" if int8 else "fp16" if fp16 else "fp32",
+        trim_vocabulary=trim_vocabulary,
+        compact=compact,
         force=force,
     )
     if json:
         return print_json(result.to_dict())
-    for stage, line in [*stage_table(result).rows, ("bundle", output / "bundle"), ("report", output / "report.html")]:
+    lines = [(line["stage"], line["result"]) for line in result.records()]
+    lines += [("bundle", output / name) for name in (["bundle", "compact"] if compact else ["bundle"])]
+    for stage, line in [*lines, ("report", output / "report.html")]:
         say(f"{stage:<10}{line}")

@@ -31,18 +31,21 @@ def train(
     valid: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Validation rows.  [default: a tenth of DATA]")
     ] = None,
+    test: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Test rows, so that no copy of one is trained on.")
+    ] = None,
     seed: Seed = 0,
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Fine-tune a classifier and tune its thresholds.
+    """Fine-tune a classifier, calibrate its scores and tune its thresholds.
 
     All training rows are used unless a resampling flag is given. After an interruption, the same command resumes.
     """
     import glu_training
 
     settings = replace(settings, resampling=resampling)
-    run = glu_training.train(data, output, valid=valid, options=options, settings=settings, force=force)
+    run = glu_training.train(data, output, valid=valid, test=test, options=options, settings=settings, force=force)
     if os.environ.get("RANK", "0") != "0":  # under torchrun, the first process speaks for all
         return
     if json:

@@ -25,11 +25,13 @@ def decide(
 ) -> np.ndarray:
     """Boolean, texts x labels: the labels at or above their thresholds, or the best one of a single-label task.
 
+    A threshold of 1 is never reached, although a score may round to 1.
     Where several values of one aspect reach their thresholds, only the one with the highest score applies.
     """
     if task == "single-label":
         return _highest(scores)
-    chosen = scores >= np.asarray(thresholds, np.float64)
+    limits = np.asarray(thresholds, np.float64)
+    chosen = scores >= np.where(limits < 1, limits, np.inf)
     for values in map(list, aspects):
         chosen[:, values] &= _highest(np.where(chosen[:, values], scores[:, values], -1))
     return chosen

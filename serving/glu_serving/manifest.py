@@ -18,10 +18,14 @@ class WindowRule:
     max_length: int = 128  # tokens in a window, special tokens included
     overlap: int = 0  # tokens that a window repeats from the one before
     max_windows: int | None = None  # None reads the whole text; 1 truncates it
+    trained_windows: int = 1  # how many windows a long training text had
+    discount: float = 0.0  # how far a highest logit is lowered in a text that has more; see `pooling`
 
     def __post_init__(self) -> None:
         if not 0 <= self.overlap < self.max_length or (self.max_windows is not None and self.max_windows < 1):
             raise GluError(f"Windows need 0 <= overlap < max_length, and max_windows of 1 or more; got {self}.")
+        if self.trained_windows < 1 or not self.discount >= 0:
+            raise GluError(f"Windows need trained_windows of 1 or more, and a discount of 0 or more; got {self}.")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Manifest:
     window: WindowRule | None = WindowRule()  # None for a model that reads a text of any length at once
     cleaning: dict[str, Any] | None = None  # `cleaning.Recipe.to_dict()`
     pad_id: int = 0
+    reading: dict[str, Any] | None = None  # the table flags that the training labels were read with
     aspects: tuple[tuple[int, ...], ...] = ()  # the columns of each aspect's values, of which a text gets one at most
 
     def __post_init__(self) -> None:

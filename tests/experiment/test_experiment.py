@@ -86,7 +86,7 @@ def test_finished_cells_are_skipped_and_a_failed_one_is_recorded(finished, cli, 
         trained.append(settings)
         raise RuntimeError("CUDA out of memory")
 
-    monkeypatch.setattr(glu_training, "train", fail, raising=False)
+    monkeypatch.setattr("glu_training.experiment.runner.train", fail)
     (folder / "grid.toml").write_text(GRID.replace("few = {", "renamed = { seed = [0, 1, 2],"))
     result = cli("experiment", folder / "grid.toml", "-o", folder / "out", "--json").json
     assert [settings.seed for settings in trained] == [2]

@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from sklearn.metrics import f1_score
 
 from glu_export import end_to_end
@@ -42,16 +43,33 @@ def test_the_bundle_is_scored_on_rows_that_nothing_else_saw(finished):
     assert result.test.macro_f1 > 0.8
 
 
-def test_it_trains_on_the_subset_that_compare_recommends_and_says_so(finished):
-    folder, result = finished
-    run, choice = Run.load(folder / "out" / "run"), result.comparison.choice
-    assert run.settings.resampling == choice.resampling and run.rows["train"] == choice.rows < 320
-    assert choice.name in result.subset and "Uses a subset" in (folder / "out" / "report.html").read_text()
+def test_it_trains_on_all_rows_unless_there_are_very_many(finished, copy, cli, monkeypatch):
+    assert finished[1].run.settings.resampling is None and finished[1].subset == "Uses all training rows."
+    folder, command = copy
+    shutil.rmtree(folder / "out" / "run")
+    monkeypatch.setattr(end_to_end, "MOST_ROWS_AN_EPOCH", 100)
+    outcome = cli(*command)
+    assert "each epoch draws 100" in outcome.err and "100 rows. Each epoch drew fresh rows" in outcome.out
+    assert Run.load(folder / "out" / "run").rows["distinct"] > 250
+
+
+def test_a_busy_folder_is_refused_before_its_split_is_touched(copy, cli):
+    folder, command = copy
+    before = (folder / "out" / "data" / "test.csv").read_bytes()
+    with FileLock(folder / "out" / ".lock"):
+        assert "Another process" in cli(*command, "--seed", 1, "--force", code=1).err
+    assert (folder / "out" / "data" / "test.csv").read_bytes() == before
+
+
+def test_a_part_that_changed_is_not_tested_on(copy, cli):
+    folder, command = copy
+    shutil.copy(folder / "out" / "data" / "train.csv", folder / "out" / "data" / "test.csv")
+    assert "test.csv has changed since it was split" in cli(*command, code=1).err
 
 
 def test_it_resumes_at_the_stage_that_did_not_finish(finished, copy, cli, monkeypatch):
     folder, command = copy
-    forbid(monkeypatch, "split_files", "compare_dataset", "train")
+    forbid(monkeypatch, "split_files", "train")
     shutil.rmtree(folder / "out" / "bundle")
     summary = cli(*command, "--json").json
     assert (summary["macro_f1"], summary["subset"]) == (finished[1].test.macro_f1, finished[1].subset)
@@ -61,10 +79,10 @@ def test_it_resumes_at_the_stage_that_did_not_finish(finished, copy, cli, monkey
 
 def test_a_change_needs_force_and_redoes_only_what_it_touches(copy, cli, monkeypatch):
     folder, command = copy
-    forbid(monkeypatch, "split_files", "compare_dataset")
+    forbid(monkeypatch, "split_files")
     assert "differs in: epochs" in cli(*command, "--epochs", 1, code=1).err
     summary = cli(*command, "--epochs", 1, "--all-rows", "--force", "--json").json
-    assert summary["training"]["rows"]["train"] == 320 and summary["comparison"] is None
+    assert summary["training"]["rows"]["train"] == 320
     assert tuple(Classifier.load(folder / "out" / "bundle").thresholds) == Run.load(folder / "out" / "run").thresholds
     forbid(monkeypatch, "train")
     assert (

@@ -7,10 +7,13 @@ import transformers
 from torch.nn import functional
 
 from glu_fast.core.labels import as_labels
+from glu_serving.manifest import WindowRule
 from glu_serving.windows import Windows
-from glu_training import Run, _first_token, _objective, train
-from glu_training._objective import Examples, Objective, only_used_words
+from glu_training import Run, _objective, train
+from glu_training._examples import Examples, Truth
+from glu_training._objective import Objective, only_used_words
 from glu_training.losses import Loss
+from glu_training.models import _first_token
 from glu_training.models.bilstm import BiLSTM
 from glu_training.models.encoder import Encoder, fetch
 from glu_training.settings import LOSSES
@@ -31,7 +34,11 @@ def examples(texts=9, most_windows=3):
     firsts = np.r_[0, random.integers(1, most_windows + 1, texts).cumsum()]
     offsets = np.r_[0, random.integers(2, 12, firsts[-1]).cumsum()]
     ids, types = random.integers(3, 30, offsets[-1], np.int32), random.integers(0, 2, offsets[-1], np.int8)
-    return Examples(Windows(ids, types, offsets, firsts, 1), as_labels(random.integers(0, 2, (texts, 3))))
+    windows, labels = (
+        Windows(ids, types, offsets, firsts, 1, WindowRule()),
+        as_labels(random.integers(0, 2, (texts, 3))),
+    )
+    return Examples(windows, labels, Truth(labels), texts, lambda epoch: np.arange(texts))
 
 
 def batch():
@@ -67,7 +74,7 @@ def test_cheap_dropout_drops_its_share_keeps_the_mean_and_varies(shape):
 def test_other_encoders_train_and_read_up_to_their_limit(kind):
     model = encoder(kind)
     with only_used_words(model.embedding, np.arange(30)):
-        Objective(model, Loss("bce", "multilabel", np.ones(3)), examples(), "fp32")(np.arange(9))["loss"].backward()
+        Objective(model, Loss("bce", "multilabel", np.ones(3), 9), examples(), "fp32")(np.arange(9))["loss"].backward()
         assert model.embedding.weight.grad.any() and model.output.weight.grad.any()
     full = torch.full((1, model.limit), 5)
     assert model.limit >= 38 and model(full, torch.ones_like(full)).shape == (1, 3)
@@ -91,7 +98,7 @@ def test_training_only_the_used_words_is_training_all():
 
 def test_the_loss_pools_as_serving_does_whatever_the_memory_budget(monkeypatch):
     data, rows = examples(), np.array([4, 0, 7, 2])
-    objective = Objective(encoder(**STILL), Loss("bce", "multilabel", np.ones(3)), data, "fp32")
+    objective = Objective(encoder(**STILL), Loss("bce", "multilabel", np.ones(3), 9), data, "fp32")
     everything = {
         name: torch.from_numpy(array) for name, array in data.windows.padded(np.arange(len(data.windows))).items()
     }
@@ -101,7 +108,7 @@ def test_the_loss_pools_as_serving_does_whatever_the_memory_budget(monkeypatch):
     )
     torch.testing.assert_close(objective(rows)["loss"], expected)
     at_once = gradients(objective, objective(rows)["loss"])
-    monkeypatch.setattr(_objective, "token_budget", lambda *_: 25)
+    monkeypatch.setattr(_objective, "windows_at_once", lambda *_: 2)
     torch.testing.assert_close(gradients(objective, objective(rows)["loss"]), at_once)
 
 
@@ -123,15 +130,18 @@ def test_losses_match_their_definitions():
     expected = {
         "bce": plain,
         "class-balanced": functional.binary_cross_entropy_with_logits(logits, targets.float(), pos_weight=weights),
+        "weighted": functional.binary_cross_entropy_with_logits(
+            logits, targets.float(), pos_weight=torch.tensor((6000 - counts) / counts).sqrt()
+        ),
         "focal": plain * (1 - torch.where(targets, scores, 1 - scores)) ** 2,
         "asymmetric": -torch.where(targets, scores.log(), shifted**4 * (1 - shifted).log()),
     }
     for name in LOSSES:
-        assert Loss(name, "multilabel", counts)(logits, targets) == pytest.approx(
+        assert Loss(name, "multilabel", counts, 6000)(logits, targets) == pytest.approx(
             expected[name].mean().item(), rel=1e-4
         )
     classes = torch.randint(3, (20,))
-    single = Loss("bce", "single-label", counts)(logits, functional.one_hot(classes, 3).bool())
+    single = Loss("bce", "single-label", counts, 6000)(logits, functional.one_hot(classes, 3).bool())
     assert single == pytest.approx(functional.cross_entropy(logits, classes).item())
 
 
@@ -139,7 +149,7 @@ def test_losses_match_their_definitions():
 @pytest.mark.parametrize("task", ["multilabel", "single-label"])
 def test_losses_have_gradients_at_extreme_logits(name, task):
     logits = torch.tensor([[200.0, -200.0], [-200.0, 200.0]], requires_grad=True)
-    Loss(name, task, np.array([0, 9]))(logits, torch.tensor([[True, False], [True, False]])).backward()
+    Loss(name, task, np.array([0, 9]), 9)(logits, torch.tensor([[True, False], [True, False]])).backward()
     assert logits.grad.isfinite().all() and logits.grad[1, 0] < 0
 
 

@@ -42,7 +42,7 @@ def test_a_plain_pipeline_gives_the_same_scores(run, topics):
 
 def test_the_folder_holds_no_text_no_pickle_and_no_checkpoint(run, files):
     assert {entry.name for entry in run.folder.iterdir()} == {*run.files, "run.json"}
-    assert {entry.suffix for entry in run.folder.iterdir()} <= {".json", ".safetensors", ".txt", ".html"}
+    assert {entry.suffix for entry in run.folder.iterdir()} <= {".json", ".safetensors", ".npy", ".npz", ".html"}
     content = b"".join(entry.read_bytes() for entry in run.folder.iterdir())
     assert not any(text.encode() in content for text in read_dataset(files / "valid.csv").texts.to_pylist())
 
@@ -57,9 +57,10 @@ def test_the_best_epoch_is_kept_and_training_stops_early(tmp_path, topics, write
     data, valid = write(tmp_path / "train.csv", topics(160)), write(tmp_path / "valid.csv", opposite)
     run = train(data, tmp_path / "run", valid=valid, settings=tiny(epochs=10, patience=2, precision="fp32", loss="bce"))
     assert len(run.history) == run.best_epoch + 2 < 10
-    scores, truth = run.predict_proba([row["text"] for row in opposite]), read_dataset(valid).labels.to_dense()
-    loss = -np.log(np.where(truth, scores, 1 - scores)).mean()
-    assert loss == pytest.approx(run.best.valid_loss, rel=1e-4)
+    once = train(
+        data, tmp_path / "once", valid=valid, settings=tiny(epochs=10, patience=1, precision="fp32", loss="bce")
+    )
+    assert (once.folder / "model.safetensors").read_bytes() == (run.folder / "model.safetensors").read_bytes()
 
 
 def test_validation_rows_are_found_again_until_they_change(tmp_path, topics, write, tiny):
@@ -81,15 +82,19 @@ def test_validation_texts_and_their_copies_leave_training(tmp_path, topics, writ
     copies = [row | {"text": row["text"] + " indeed", "synthetic": 1} for row in rows]
     data = write(tmp_path / "train.csv", rows + copies)
     found = parts(data, write(tmp_path / "valid.csv", [*rows[:5], copies[0]]))
-    assert found.rows == {"read": 100, "repeated": 10, "train": 90, "valid": 5}
+    assert (found.repeated, len(found.usable), len(found.valid)) == (10, 90, 5)
     found = parts(data)
     assert not found.valid.synthetic.any()
-    assert not set(found.valid.table["source_row"].to_pylist()) & set(found.train.table["source_row"].to_pylist())
+    assert not set(found.valid.table["source_row"].to_pylist()) & set(
+        found.take(found.usable).table["source_row"].to_pylist()
+    )
 
 
 def test_only_the_training_part_is_resampled(files):
     whole, resampled = parts(files / "train.csv"), parts(files / "train.csv", resampling=Resampling(keep=100))
-    assert len(whole.train) + len(whole.valid) == 400 and len(resampled.train) == 100
+    assert len(whole.usable) + len(whole.valid) == 400
+    kept = resampled.subset(TrainSettings(resampling=Resampling(keep=100)))
+    assert len(kept) == 100 and set(kept) < set(whole.usable)
     assert resampled.valid.texts == whole.valid.texts
 
 
@@ -101,6 +106,7 @@ def test_label_columns_are_matched_by_name(files, tmp_path, topics, write):
 
 def test_a_cue_beyond_the_models_limit_is_learnt_and_truncation_is_reported(tmp_path, topics, write, tiny, run, caplog):
     short = shutil.copytree(run.folder, tmp_path / "short")  # a model that reads 24 tokens at most
+    (short / "run.json").unlink()
     model = transformers.AutoModel.from_pretrained(
         tiny().model, max_position_embeddings=24, ignore_mismatched_sizes=True
     )
@@ -191,7 +197,7 @@ def test_a_models_own_code_does_not_run(files, tmp_path, tiny):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("run.json", '{"format_version": 2}', "Upgrade"),
+        ("run.json", '{"format_version": 3}', "Upgrade"),
         ("run.json", '{"format_version": 1', "damaged"),
         ("model.safetensors", "cut short", "Cannot load"),
         ("tokenizer.json", "{}", "damaged"),

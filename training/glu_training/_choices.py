@@ -5,26 +5,54 @@ from __future__ import annotations
 import logging
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 
 from glu_serving.inputs import Text
 from glu_serving.manifest import Manifest, Task, WindowRule
 from glu_serving.windows import Windower, Windows
 
+from .hardware import precision_for
+from .models import kind_of, model_class
 from .models.base import Model, check_length
 from .settings import TrainSettings
 
 _log = logging.getLogger(__name__)
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 128, 512
+_FEWEST_ROWS_SEEN = 3200
+
+
+def choose_epochs(settings: TrainSettings, rows: int, budget: int | None = None) -> int:
+    """How many epochs to train on this many rows, or on a fresh `budget` of them each time.
+
+    A budget gets the epochs of all the rows, so that its share of the rows is its share of the work. It gets more
+    only if that would leave too few steps to learn from.
+    """
+    default = model_class(kind_of(settings.model)).default_epochs
+    if budget is None:
+        return settings.epochs or default(rows)
+    return settings.epochs or max(default(rows), min(default(budget), math.ceil(_FEWEST_ROWS_SEEN / budget)))
 
 
 def fill_in(settings: TrainSettings, model: Model, task: Task, rows: int) -> TrainSettings:
-    """Give every open setting a value, where an epoch has this many rows."""
-    defaults = model.defaults(task, rows)
-    defaults.setdefault("patience", max(3, (settings.epochs or defaults["epochs"]) // 3))
-    return replace(settings, **{name: value for name, value in defaults.items() if getattr(settings, name) is None})
+    """Give every open setting but the epochs a value, where an epoch has this many rows."""
+    assert settings.epochs
+    defaults: dict[str, Any] = {"patience": max(3, settings.epochs // 3)} | model.defaults(task, rows)
+    if settings.teacher:
+        defaults["loss"] = "bce"  # the one whose best answer is the teacher's score
+    chosen = {name: value for name, value in defaults.items() if getattr(settings, name) is None}
+    return replace(settings, **chosen, precision=precision_for(model, settings.precision, settings.device))
+
+
+def fold_case(tokenizer: Tokenizer) -> None:
+    """Make `tokenizer` read capitals as small letters, so that a case which the training rows lack changes nothing."""
+    normalizer = tokenizer.normalizer
+    if normalizer is None:
+        tokenizer.normalizer = normalizers.Lowercase()
+    elif normalizer.normalize_str("ABC") != normalizer.normalize_str("abc"):
+        tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), normalizer])
 
 
 def choose_windows(

@@ -14,7 +14,7 @@ from glu_serving.manifest import Manifest, WindowRule
 from glu_serving.windows import Windower
 
 from .hardware import choose_device, choose_precision, tensors
-from .models.encoder import load_tokenizer, loading
+from .models.encoder import load_config, load_tokenizer, loading, token_limit
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -28,11 +28,11 @@ class Embedder:
         self._device = torch.device(choose_device(device))
         dtype = _DTYPES[choose_precision(precision, self._device.type)]
         with loading(name):
-            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust_remote_code)
+            config = load_config(name, trust_remote_code)
             tokenizer = load_tokenizer(name, config, trust_remote_code)
-            model = transformers.AutoModel.from_pretrained(name, trust_remote_code=trust_remote_code)
+            model = transformers.AutoModel.from_pretrained(name, config=config, trust_remote_code=trust_remote_code)
         self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(self._device, dtype).eval()
-        window = WindowRule(min(512, getattr(config, "max_position_embeddings", 514) - 2))  # RoBERTa skips two places
+        window = WindowRule(min(512, token_limit(model)))
         manifest = Manifest(("unused",), (0.5,), window=window, pad_id=tokenizer.pad_token_id)
         self._windower = Windower(tokenizer.backend_tokenizer, manifest)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,33 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from glu_fast.core.labels import Labels
 from glu_serving.windows import Windows
 
-from .hardware import autocast, tensors, token_budget
+from ._examples import Examples
+from .hardware import autocast, tensors, windows_at_once
 from .losses import Loss
 
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Tokenised rows and their labels."""
-
-    windows: Windows
-    labels: Labels
-
-    def batches(self, size: int, processes: int, seed: int, epoch: int) -> list[np.ndarray]:
-        """One epoch's rows, a step at a time. A step's rows are of about one length, so there is little padding."""
-        random = np.random.default_rng([seed, epoch])
-        tokens = np.diff(self.windows.offsets[self.windows.firsts])
-        order = np.argsort(tokens * random.uniform(0.95, 1.05, len(tokens)), kind="stable")
-        sizes = np.full(self.steps(size, processes), size * processes)
-        sizes[random.integers(len(sizes))] -= sizes.sum() - len(order)  # the short step is not always the longest texts
-        steps = np.split(order, sizes.cumsum()[:-1])
-        return [np.resize(steps[at], max(processes, len(steps[at]))) for at in random.permutation(len(steps))]
-
-    def steps(self, size: int, processes: int) -> int:
-        """How many steps an epoch has."""
-        return -(-len(self.labels) // (size * processes))
+MOST_WINDOWS = 16  # of one text, that one step learns from
 
 
 class Objective(nn.Module):
@@ -50,18 +29,47 @@ class Objective(nn.Module):
 
     def forward(self, rows: np.ndarray) -> dict[str, Tensor]:
         windows, device = self.examples.windows, self.loss.weights.device
+        targets = torch.from_numpy(self.examples.targets[rows]).to(device, non_blocking=True)
         chosen, owners = windows.of_texts(rows)
-        lengths = windows.offsets[chosen + 1] - windows.offsets[chosen]
-        at_once = max(1, token_budget(device, *self.model.size) // int(lengths.max()))
-        *early, last = np.split(chosen, range(at_once, len(chosen), at_once))
-        with autocast(device, self.precision):
-            # Windows beyond the budget are computed again in the backward pass, not kept. The gradient is the same.
-            parts = [checkpoint(self.model, use_reentrant=False, **tensors(windows, part, device)) for part in early]
-            logits = torch.cat([*parts, self.model(**tensors(windows, last, device))]).float()
-        if len(chosen) > len(rows):  # as Windows.pool does: each label's highest logit
-            logits = torch.stack([text.amax(0) for text in logits.split(np.bincount(owners).tolist())])
-        targets = torch.from_numpy(self.examples.labels.take(rows).to_dense()).to(device, non_blocking=True)
+        counts = np.bincount(owners)
+        if counts.max() > MOST_WINDOWS:
+            by_text = np.split(chosen, counts.cumsum()[:-1])
+            chosen = np.concatenate([self._telling(*text) for text in zip(by_text, targets, strict=True)])
+            counts = counts.clip(max=MOST_WINDOWS)
+        logits = self._logits(windows, chosen)
+        if len(chosen) > len(rows):  # as in serving, each label takes its highest logit
+            logits = torch.stack([text.amax(0) for text in logits.split(counts.tolist())])
         return {"loss": self.loss(logits, targets)}
+
+    def _telling(self, chosen: np.ndarray, targets: Tensor) -> np.ndarray:
+        """Of one text's windows, those in which its own labels peak, and then those with the highest logits.
+
+        Only a window in which some label peaks gets a gradient, so for a few labels the rest change nothing.
+        """
+        if len(chosen) <= MOST_WINDOWS:
+            return chosen
+        with torch.no_grad():
+            logits = self._logits(self.examples.windows, chosen)
+        peaks, places = logits.max(0)
+        urgency = torch.where(targets >= 0.5, torch.inf, peaks)
+        claims = torch.full_like(logits[:, 0], -torch.inf).scatter_reduce(0, places, urgency, "amax")
+        return chosen[np.sort(claims.topk(MOST_WINDOWS).indices.cpu().numpy())]
+
+    def _logits(self, windows: Windows, chosen: np.ndarray) -> Tensor:
+        device = self.loss.weights.device
+        lengths = windows.offsets[chosen + 1] - windows.offsets[chosen]
+        if len(chosen) <= windows_at_once(device, self.model.size, int(lengths.max())):
+            with autocast(device, self.precision):
+                return self.model(**tensors(windows, chosen, device)).float()
+        # Windows beyond the budget are computed again in the backward pass, not kept. The gradient is the same.
+        order, parts, start = np.argsort(-lengths, kind="stable"), [], 0
+        while start < len(order):
+            end = start + windows_at_once(device, self.model.size, int(lengths[order[start]]))
+            with autocast(device, self.precision):
+                tokens = tensors(windows, chosen[order[start:end]], device)
+                parts.append(checkpoint(self.model, use_reentrant=False, **tokens).float())
+            start = end
+        return torch.cat(parts)[torch.from_numpy(order.argsort())]
 
 
 @contextmanager

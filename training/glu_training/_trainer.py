@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,16 +18,13 @@ from torch.utils.data import DataLoader
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainerState, TrainingArguments
 
 from glu_fast._support.progress import track
-from glu_fast.core.labels import Labels
-from glu_fast.evaluation import evaluate, tune_thresholds
-from glu_serving.decisions import probabilities
 from glu_serving.errors import GluError
-from glu_serving.manifest import Task
+from glu_serving.windows import Windows
 
-from ._objective import Examples, Objective, only_used_words
+from ._objective import Objective, only_used_words
+from ._validator import Validator
 from ._workspace import writing
-from .hardware import autocast, window_logits
-from .losses import Loss, prior_logits
+from .hardware import autocast, steady_kernels, window_logits
 from .models.encoder import quiet
 from .run import Epoch
 from .settings import TrainSettings
@@ -35,22 +32,23 @@ from .settings import TrainSettings
 _log = logging.getLogger(__name__)
 _WARM_UP = 0.1  # of all steps; the rate then falls linearly to zero
 _WEIGHT_DECAY = 0.01
+_FORECAST_SECONDS = 15.0
 CHECKPOINT_SECONDS = 300.0  # within a long epoch; there is also one after every epoch
 
 
 def fit(
-    model: Any, train: Examples, valid: Examples, task: Task, settings: TrainSettings, folder: Path, last: Path | None
+    objective: Objective,
+    valid: Validator,
+    settings: TrainSettings,
+    folder: Path,
+    last: Path | None,
+    check_interrupts: Callable[[], None],
 ) -> tuple[list[Epoch], int]:
-    """Train from the start or from the checkpoint `last`, leave the best epoch's weights in `model`, and name it."""
-    assert settings.loss
-    counts = train.labels.counts
-    with torch.no_grad():
-        model.output.weight.normal_(std=0.02)
-        model.output.bias.copy_(prior_logits(task, counts, len(train.labels)))
-    objective = Objective(model, Loss(settings.loss, task, counts), train, settings.precision)
-    used = np.concatenate([train.windows.ids, valid.windows.ids, [train.windows.pad_id]])
-    with only_used_words(model.embedding, np.flatnonzero(np.bincount(used))), quiet():
-        trainer = _Trainer(objective, valid, settings, folder)
+    """Train from the start or from the checkpoint `last`, leave the best epoch's weights in the model, and name it."""
+    train = objective.examples.windows
+    used = np.concatenate([train.ids, *(windows.ids for windows in valid.chunks), [train.pad_id]])
+    with only_used_words(objective.model.embedding, np.flatnonzero(np.bincount(used))), quiet(), steady_kernels():
+        trainer = _Trainer(objective, valid, settings, folder, _Clock(check_interrupts))
         state = TrainerState.load_from_json(last / "trainer_state.json") if last else trainer.state
         if not _finished(_history(state), settings):
             try:
@@ -64,14 +62,6 @@ def fit(
         objective.load_state_dict(load_file(folder / f"checkpoint-{best * trainer.steps}" / "model.safetensors"))
         objective.cpu().eval()
     return history, best
-
-
-def tune(labels: Labels, scores: np.ndarray, task: Task, method: str) -> tuple[np.ndarray, dict[str, float]]:
-    """The thresholds for these validation scores, and the accuracy and F1 that they give."""
-    truth, single = labels.to_dense(), task == "single-label"
-    thresholds = np.full(scores.shape[1], 0.5) if single else tune_thresholds(truth, scores, method=method)
-    result = evaluate(truth, scores, thresholds, labels=labels.names, single_label=single)
-    return thresholds, {"accuracy": result.subset_accuracy, "micro_f1": result.micro_f1, "macro_f1": result.macro_f1}
 
 
 def _history(state: TrainerState) -> list[Epoch]:
@@ -97,10 +87,12 @@ class _Arguments(TrainingArguments):
 
 
 class _Trainer(Trainer):
-    def __init__(self, objective: Objective, valid: Examples, settings: TrainSettings, folder: Path) -> None:
+    def __init__(
+        self, objective: Objective, valid: Validator, settings: TrainSettings, folder: Path, clock: _Clock
+    ) -> None:
         assert settings.batch_size
         self.batch_size = settings.batch_size
-        self.objective, self.valid, self.settings, self.clock = objective, valid, settings, _Clock()
+        self.objective, self.valid, self.settings, self.clock = objective, valid, settings, clock
         environment = os.environ.get("ACCELERATE_MIXED_PRECISION")
         os.environ["ACCELERATE_MIXED_PRECISION"] = "no"  # transformers 4 leaves one run's precision here for the next
         try:
@@ -158,20 +150,11 @@ class _Trainer(Trainer):
             super()._save_checkpoint(*arguments, **options)
 
     def evaluate(self, *_arguments: Any, **_options: Any) -> dict[str, float]:
-        objective, labels = self.objective.eval(), self.valid.labels
         seconds = self.clock.lap(self.state)
-        share = slice(self.args.process_index, None, self.args.world_size)
-        with autocast(self.args.device, objective.precision):
-            shares = gather_object([window_logits(objective.model, self.valid.windows, share)])
-        logits = self.valid.windows.pool(np.sum(shares, axis=0))
         train_loss = next(entry["loss"] for entry in reversed(self.state.log_history) if "loss" in entry)
-        if not np.isfinite(logits).all():
-            raise GluError("Training diverged: the model's scores are no longer numbers. Lower --learning-rate.")
-        on_device = [torch.from_numpy(array).to(self.args.device) for array in (logits, labels.to_dense())]
-        task = objective.loss.task
-        _, scores = tune(labels, probabilities(logits, task), task, self.settings.thresholds)
+        found = self.valid.assess(self._shared_logits, self.objective.eval().loss)
         number = self.state.global_step // self.steps
-        epoch = Epoch(number, train_loss, float(objective.loss(*on_device)), seconds=seconds, **scores)
+        epoch = Epoch(number, train_loss, found.loss, seconds=seconds, **found.scores)
         self.state.log_history.append({"record": asdict(epoch)})
         self.control.should_evaluate = False
         self.control.should_training_stop = _finished(_history(self.state), self.settings)
@@ -180,6 +163,11 @@ class _Trainer(Trainer):
             f"macro-F1 {epoch.macro_f1:.3f}, micro-F1 {epoch.micro_f1:.3f}, {seconds:,.0f} s"
         )
         return {"eval_merit": _merit(epoch)}
+
+    def _shared_logits(self, windows: Windows) -> np.ndarray:
+        share = slice(self.args.process_index, None, self.args.world_size)
+        with autocast(self.args.device, self.objective.precision):
+            return np.sum(gather_object([window_logits(self.objective.model, windows, share)]), axis=0)
 
 
 class _Batches:
@@ -206,15 +194,34 @@ def _collate(rows: list[int]) -> dict[str, np.ndarray]:
 class _Clock(TrainerCallback):
     """Times each epoch, and asks for a checkpoint every few minutes of a long one."""
 
+    def __init__(self, check_interrupts: Callable[[], None]) -> None:
+        self._check_interrupts = check_interrupts
+        self._first: tuple[int, float] | None = None  # the first step that this process ended, and when
+        self._has_forecast = False
+
     def on_epoch_begin(self, *_: Any, **__: Any) -> None:
         self.started = time.perf_counter()
 
     def on_step_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        self._check_interrupts()
+        self._forecast(state)
         if state.global_step % 10 == 0 and state.global_step % (state.max_steps // state.num_train_epochs):
             due = time.perf_counter() - self.started >= CHECKPOINT_SECONDS
             if broadcast_object_list([due])[0]:  # every process must agree
                 state.log_history.append({"seconds": time.perf_counter() - self.started})
                 self.started, control.should_save = time.perf_counter(), True
+
+    def _forecast(self, state: TrainerState) -> None:
+        """Say once how long training will take, as soon as its speed is known."""
+        self._first = self._first or (state.global_step, time.perf_counter())
+        first_step, began = self._first
+        seconds, steps = time.perf_counter() - began, state.global_step - first_step
+        if not self._has_forecast and seconds > _FORECAST_SECONDS and steps >= 5:
+            self._has_forecast = True
+            minutes = (state.max_steps - state.global_step) * seconds / steps / 60
+            if minutes >= 2:
+                duration = f"{minutes / 60:,.1f} hours" if minutes > 90 else f"{minutes:.0f} minutes"
+                _log.info(f"At this speed, training will take about {duration} more.")
 
     def lap(self, state: TrainerState) -> float:
         """The seconds of the epoch that has just ended, those before a kill included."""

@@ -18,11 +18,12 @@ from glu_serving.errors import GluError
 from .run import RECORD, UNFINISHED, Run
 
 _log = logging.getLogger(__name__)
+LESSONS = "lessons"  # the folder of a teacher's scores
 
 
 @contextmanager
 def claim(output: Path, inputs: Sequence[PathLike], force: bool) -> Iterator[None]:
-    """Hold `output` against other training processes. If training fails before a checkpoint, leave nothing behind."""
+    """Hold `output` against other training processes. A failure with nothing to resume leaves nothing behind."""
     work, existed = output / UNFINISHED, output.exists()
     if output.is_file():
         raise GluError(f"{output} is a file, and a run is a folder. Choose another output.")
@@ -36,9 +37,10 @@ def claim(output: Path, inputs: Sequence[PathLike], force: bool) -> Iterator[Non
         try:
             yield
             _discard(_checkpoints(work))
+            shutil.rmtree(work / LESSONS, ignore_errors=True)
         finally:
             _discard_partial(work)
-            if not _checkpoints(work):
+            if not _checkpoints(work) and not any(work.glob(f"{LESSONS}/*")):
                 shutil.rmtree(work, ignore_errors=True)
                 if not existed:
                     with suppress(OSError):
@@ -56,7 +58,7 @@ def resume(output: Path, plan: dict[str, Any], force: bool) -> Path | None:
             _log.info(f"Resuming from step {_step(whole[-1]):,}.")
             return whole[-1]
         if not force:
-            changed = ", ".join(name for name in plan if plan[name] != earlier.get(name))
+            changed = ", ".join(name for name in plan | earlier if plan.get(name) != earlier.get(name))
             raise GluError(
                 f"{output} holds an unfinished run that differs in: {changed}. "
                 "Repeat its command to resume it, or start afresh with --force."

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from glu_fast._support.progress import track
+from glu_serving.cores import core_count
 from glu_serving.errors import GluError
 from glu_serving.windows import Windows
 
@@ -37,10 +43,29 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
     return torch.autocast(device.type, dtype, enabled=precision != "fp32")
 
 
-def token_budget(device: torch.device, width: int, layers: int) -> int:
-    """How many tokens' activations may be kept for a backward pass: about a third of a GPU's memory, or 2 GB."""
+@contextmanager
+def steady_kernels() -> Iterator[None]:
+    """Keep PyTorch to the container's cores, and leave cuDNN out of attention.
+
+    On an H100 and later PyTorch prefers cuDNN, which builds a plan for each new shape, and our batches have many.
+    """
+    torch.set_num_threads(min(torch.get_num_threads(), core_count()))
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        yield
+
+
+def precision_for(model: torch.nn.Module, precision: str, device: str) -> str:
+    """cuDNN runs recurrent layers in fp16 under any autocast, and fp16 needs its loss scaled."""
+    recurrent = any(isinstance(module, torch.nn.RNNBase) for module in model.modules())
+    return "fp16" if recurrent and device == "cuda" and precision == "bf16" else precision
+
+
+def windows_at_once(device: torch.device, size: tuple[int, int], length: int) -> int:
+    """How many windows' activations may be kept for a backward pass: about a third of a GPU's memory, or 2 GB."""
     memory = torch.cuda.get_device_properties(device).total_memory // 3 if device.type == "cuda" else 2 * 2**30
-    return memory // (80 * width * layers)
+    width, layers = size
+    attention = min(length, 512) / 160  # its weights grow with the square of the length
+    return max(1, int(memory / (80 * width * layers * length * (1 + attention))))
 
 
 def tensors(windows: Windows, rows: np.ndarray, device: torch.device) -> dict[str, Tensor]:
@@ -49,11 +74,12 @@ def tensors(windows: Windows, rows: np.ndarray, device: torch.device) -> dict[st
 
 
 @torch.no_grad()
-def window_logits(model: torch.nn.Module, windows: Windows, share: slice | None = None) -> np.ndarray:
+def window_logits(model: Any, windows: Windows, share: slice = slice(None)) -> np.ndarray:
     """The logits of every window. A training process computes only its `share` of the batches, and leaves zeros."""
     device = next(model.parameters()).device
-    batches = list(windows.batches(16_384 if device.type == "cuda" else 1024))
+    batches = list(windows.batches(16_384 if device.type == "cuda" else 1024))[share]
     logits = np.zeros((len(windows), model.output.out_features), np.float32)
-    for rows in batches[share] if share else track(batches, "Scoring", len(batches)):
-        logits[rows] = model(**tensors(windows, rows, device)).float().cpu().numpy()
+    with steady_kernels():
+        for rows in track(batches, "Scoring", len(batches)):
+            logits[rows] = model(**tensors(windows, rows, device)).float().cpu().numpy()
     return logits

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -15,18 +17,28 @@ _NEGATIVE_GAMMA, _MARGIN = 4, 0.05  # asymmetric: Ridnik et al., 2021
 
 
 class Loss(nn.Module):
-    """The mean loss of logits against 0/1 targets, both rows x labels. `counts` is each label's number of rows."""
+    """The mean loss of logits against targets from 0 to 1, both rows x labels. A NaN target counts for nothing.
 
-    def __init__(self, name: str, task: Task, counts: np.ndarray) -> None:
+    `counts` is each label's number of `rows`. The targets of the labels `copied` are another model's scores, which only
+    the plain loss brings the logits back to.
+    """
+
+    def __init__(self, name: str, task: Task, counts: np.ndarray, rows: int, copied: Sequence[int] = ()) -> None:
         super().__init__()
-        self.name, self.task = name, task
+        self.name, self.task, self.copied = name, task, list(copied)
         weights = np.ones(len(counts))
         if name == "class-balanced":
             weights = 1 / (1 - _BETA ** np.maximum(counts, 1))
             weights *= counts.sum() / (weights @ counts)  # the weight of all positives together stays the same
+        if name == "weighted" and task == "multilabel":
+            weights = np.sqrt(np.maximum(rows - counts, 1) / np.maximum(counts, 1))
+        share = torch.tensor((counts + 0.5) / (rows + 1), dtype=torch.float32)
+        # The logits that are best before any text is read. Starting there spares the model from learning them.
+        self.prior = (share.log() if task == "single-label" else share.logit()) + torch.tensor(weights).float().log()
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32), persistent=False)
 
     def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
+        known, targets = ~targets.isnan(), targets.float().nan_to_num()
         single = self.task == "single-label"
         log_present = logits.log_softmax(1) if single else functional.logsigmoid(logits)
         positive = -log_present * self.weights
@@ -41,10 +53,9 @@ class Loss(nn.Module):
             negative = -functional.logsigmoid(-logits)
             if self.name == "focal":
                 negative = negative * logits.sigmoid() ** _GAMMA
-        return torch.where(targets, positive, negative).mean()
-
-
-def prior_logits(task: Task, counts: np.ndarray, rows: int) -> Tensor:
-    """The logits that predict each label's share of the rows. Starting there spares the encoder from learning them."""
-    share = torch.tensor((counts + 0.5) / (rows + 1), dtype=torch.float32)
-    return share.log() if task == "single-label" else share.logit()
+        losses = targets * positive + (1 - targets) * negative
+        if self.copied:
+            losses[:, self.copied] = functional.binary_cross_entropy_with_logits(
+                logits[:, self.copied], targets[:, self.copied], reduction="none"
+            )
+        return (losses * known).mean()

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from glu_fast._support.display import Displayed
 from glu_fast._support.output import PathLike
 from glu_serving.errors import GluError, require
 from glu_serving.manifest import Kind, Manifest
 
-from .models import kind_of, model_class
+from .format_1 import upgraded_record
+from .models import model_class
 from .settings import TrainSettings
 
 if TYPE_CHECKING:
@@ -26,8 +28,9 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 RECORD = "run.json"
-USED_TOKENS = "used-tokens.npy"
+USED_TOKENS, ROW_KEYS = "used-tokens.npy", "row-keys.npz"
 UNFINISHED = "unfinished-training"  # the folder of checkpoints, while there is one
+_LONG = ("manifest", "validation", "profile", "probes")
 _NOT_STORED = ("folder", "device", "trust_remote_code")
 
 
@@ -44,8 +47,8 @@ class Epoch:
     seconds: float  # of training, without validation and checkpoints
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
+@dataclass(frozen=True, eq=False, repr=False)
+class Run(Displayed):
     """A trained model and its record. The weights are read on first use.
 
     >>> run = Run.load("run")                                    # doctest: +SKIP
@@ -60,11 +63,12 @@ class Run:
     best_epoch: int  # the epoch whose weights these are, from 1
     scores: dict[str, float]  # accuracy, micro_f1 and macro_f1 on the validation rows, which tuned the thresholds
     collapsed: bool  # whether every validation text gets nearly the same scores
-    rows: dict[str, int]  # how many were read, repeated validation texts, were cut, and were used to train and validate
+    rows: dict[str, int]  # read, repeated (copies of held-out rows), train (an epoch), distinct, valid and cut
     validation: dict[str, Any]  # where the validation rows are, and their fingerprint
     versions: dict[str, str]
     files: tuple[str, ...]  # what training wrote beside run.json
     profile: dict[str, Any] | None = None  # aggregate figures of the validation rows, for the bundle
+    probes: dict[str, Any] | None = None  # made-up texts and their logits, which are checked when the model loads
     device: str = field(default="auto", repr=False)  # where `predict_proba` computes
     trust_remote_code: bool = field(default=False, repr=False)  # the caller's word, never the folder's
 
@@ -80,10 +84,9 @@ class Run:
             record = json.loads((folder / RECORD).read_bytes())
             version = record.pop("format_version")
             if version <= FORMAT_VERSION:
+                record = upgraded_record(record) if version == 1 else record
                 record["manifest"] = Manifest.from_dict(record["manifest"])
                 record["settings"] = TrainSettings.from_dict(record["settings"])
-                if version == 1:
-                    record["kind"] = kind_of(record["settings"].model)
                 record["history"] = tuple(Epoch(**epoch) for epoch in record["history"])
                 return cls(
                     folder,
@@ -103,10 +106,27 @@ class Run:
         return {"format_version": FORMAT_VERSION, **record, "manifest": self.manifest.to_dict()}
 
     def summary(self) -> dict[str, Any]:
-        """The record without its long parts: the cleaning word lists and the positions of the validation rows."""
-        record = {name: value for name, value in self.to_dict().items() if name not in ("manifest", "validation")}
+        """The record without its long parts, such as the cleaning word lists and the validation rows' positions."""
+        record = {name: value for name, value in self.to_dict().items() if name not in _LONG}
         thresholds = dict(zip(self.labels, self.thresholds, strict=True))
-        return {"run": str(self.folder), "task": self.manifest.task, "thresholds": thresholds, **record}
+        return {
+            "run": str(self.folder),
+            "task": self.manifest.task,
+            "thresholds": thresholds,
+            "quiet_labels": self.quiet_labels,
+            **record,
+        }
+
+    def headline(self) -> str:
+        return f"{self.settings.model}, {len(self.labels):,} labels, validation macro-F1 {self.scores['macro_f1']:.3f}"
+
+    def records(self) -> list[dict[str, Any]]:
+        return [asdict(epoch) for epoch in self.history]
+
+    @property
+    def quiet_labels(self) -> list[str]:
+        """The labels that are never predicted, because no validation row could tell where their threshold lies."""
+        return [label for label, threshold in zip(self.labels, self.thresholds, strict=True) if threshold >= 1]
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -143,22 +163,42 @@ class Run:
     def model(self) -> Any:
         """The torch module, on the CPU until `predict_proba` moves it: token arrays in, each window's logits out."""
         require("train", "torch", "transformers")
+        from ._probes import check_probes
         from .models.encoder import loading
 
         with loading(str(self.folder)):
-            return model_class(self.kind).load(self.folder, self.trust_remote_code).eval()
+            model = model_class(self.kind).load(self.folder, self.trust_remote_code).eval()
+        if self.probes:
+            check_probes(self.probes, model, self._windower, self.versions)
+        return model
 
-    def predict_proba(self, texts: Iterable[Text]) -> np.ndarray:
+    def predict_proba(self, texts: Text | Iterable[Text]) -> np.ndarray:
         """float32 scores, texts x labels, computed in fp32. A pair task takes 2-tuples."""
+        import numpy as np
+
+        return np.concatenate([np.empty((0, len(self.labels)), np.float32), *self.score_chunks(texts)])
+
+    def score_chunks(self, texts: Text | Iterable[Text]) -> Iterator[np.ndarray]:
+        """`predict_proba`'s rows, a few thousand at a time."""
         model = self.model
         from glu_serving.decisions import probabilities
+        from glu_serving.inputs import chunks
 
         from .hardware import choose_device, window_logits
 
-        texts = [texts] if isinstance(texts, str) else texts.to_pylist() if hasattr(texts, "to_pylist") else texts
-        windows = self._windower(list(texts))
-        logits = window_logits(model.to(choose_device(self.device)), windows)
-        return probabilities(windows.pool(logits), self.manifest.task)
+        model.to(choose_device(self.device))
+        for chunk in chunks(texts, self.manifest.pair, len(self.labels)):
+            windows = self._windower(chunk)
+            yield probabilities(windows.pool(window_logits(model, windows)), self.manifest.task)
+
+    def row_keys(self, part: str) -> np.ndarray | None:
+        """The sorted `text_keys` of the rows of the part "train" or "valid". A run of format 1 does not know them."""
+        import numpy as np
+
+        if ROW_KEYS not in self.files:
+            return None
+        with np.load(self.folder / ROW_KEYS) as stored:
+            return stored[part]
 
     def used_tokens(self) -> np.ndarray | None:
         """The ascending ids of the tokens in the training rows. A run of format 1 does not know them."""

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
+from glu_fast.core.near_copies import NEAR_COPIES, check_near_copies
 from glu_serving.errors import GluError
 
 if TYPE_CHECKING:
     from glu_fast.samplers.methods import Resampling
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-LOSSES = ("bce", "class-balanced", "focal", "asymmetric")
+LOSSES = ("bce", "class-balanced", "focal", "asymmetric", "weighted")
 THRESHOLDS = ("calibrated", "sweep", "grid")
 DEVICES = ("auto", "cpu", "cuda")
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 
 # The papers train every weight at one rate, with the plain loss, for all of their epochs.
-_PLAIN = {"loss": "bce", "head_rate_factor": 1.0, "patience": 0}
+_PLAIN = {"loss": "bce", "head_rate_factor": 1.0, "patience": 0, "redraw": False, "head_start": False}
 _COLUMNS = ("model", "epochs", "learning_rate", "batch_size", "max_length", "dropout")
 PRESETS: dict[str, dict[str, Any]] = {
     name: _PLAIN | dict(zip(_COLUMNS, row, strict=True))
@@ -42,10 +44,11 @@ class TrainSettings:
     1e-05
     """
 
-    model: str = DEFAULT_MODEL  # a Hugging Face encoder by name or folder, or "bilstm"
+    model: str = DEFAULT_MODEL  # a Hugging Face encoder by name or folder, "compact" or "bilstm"
     epochs: int | None = None
     learning_rate: float | None = None
     head_rate_factor: float | None = None  # how many times faster than the encoder the new output layer learns
+    head_start: bool = True  # start the output layer from a few rows of each label, and not at random
     batch_size: int | None = None  # rows a step, on each process
     loss: str | None = None
     dropout: float | None = None  # before the output layer
@@ -54,6 +57,14 @@ class TrainSettings:
     thresholds: str = "calibrated"  # see glu_fast.evaluation.tune_thresholds
     seed: int = 0
     resampling: Resampling | None = None
+    redraw: bool = True  # under GLU's budget rule, draw fresh rows for each epoch
+    near_copies: float = NEAR_COPIES  # the overlap from which a text copies a held-out one; 0 finds exact copies only
+    keep_case: bool = False  # let the model tell capitals from small letters
+    start_from: str | None = None  # a run to continue, in place of `model`
+    forget_labels: tuple[str, ...] = ()  # the labels of `start_from` to leave out
+    teacher: str | None = None  # a run or a bundle whose scores the model learns
+    unlabelled: tuple[str, ...] = ()  # files or folders of further texts for the teacher to score
+    teacher_budget: int | None = None  # the most texts that the teacher scores
     clean: str | None = None  # a cleaning preset, or steps separated by commas
     slang: str | None = None  # the slang dictionary file of `clean`
     device: str = "auto"
@@ -61,32 +72,60 @@ class TrainSettings:
     trust_remote_code: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("model", "slang"):
-            if getattr(self, name) is not None:  # paths are welcome
-                object.__setattr__(self, name, str(getattr(self, name)))
-        for name, choices in (
-            ("loss", LOSSES),
-            ("thresholds", THRESHOLDS),
-            ("device", DEVICES),
-            ("precision", PRECISIONS),
-        ):
-            if getattr(self, name) not in choices and not (name == "loss" and self.loss is None):
-                raise GluError(f"{name} must be one of {', '.join(choices)}; got {getattr(self, name)!r}.")
-        for name, least in (("epochs", 1), ("batch_size", 1), ("patience", 0), ("max_length", 8), ("seed", 0)):
+        for name in ("model", "slang", "start_from", "teacher"):
             value = getattr(self, name)
-            if value is None and name != "seed":
-                continue
-            if not isinstance(value, Integral) or not least <= int(value) < 2**32:
-                raise GluError(f"{name} must be a whole number of at least {least}; got {value!r}.")
-            object.__setattr__(self, name, int(value))
+            if value is not None:  # a path is welcome, and so is a run
+                object.__setattr__(self, name, str(getattr(value, "folder", value)))
+        for name in ("forget_labels", "unlabelled"):
+            values = getattr(self, name) or ()
+            values = [values] if isinstance(values, str | os.PathLike) else values
+            if not isinstance(values, list | tuple):
+                raise GluError(f"{name} must be a string or a list of them; got {type(values).__name__}.")
+            object.__setattr__(self, name, tuple(map(str, values)))
+        self._check_choices()
+        self._check_numbers()
+        self._check_combinations()
+
+    def _check_choices(self) -> None:
+        choices = {"loss": LOSSES, "thresholds": THRESHOLDS, "device": DEVICES, "precision": PRECISIONS}
+        for name, value in self.changed().items():
+            if name in choices and value not in choices[name]:
+                raise GluError(f"{name} must be one of {', '.join(choices[name])}; got {value!r}.")
+
+    def _check_numbers(self) -> None:
+        check_near_copies(self.near_copies)
+        lowest = {"epochs": 1, "batch_size": 1, "patience": 0, "max_length": 8, "seed": 0, "teacher_budget": 1}
+        for name, value in self.changed().items():
+            if name in lowest:
+                if not isinstance(value, Integral) or not lowest[name] <= int(value) < 2**32:
+                    raise GluError(f"{name} must be a whole number of at least {lowest[name]}; got {value!r}.")
+                object.__setattr__(self, name, int(value))
         for name in ("learning_rate", "head_rate_factor"):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
                 raise GluError(f"{name} must be a number above 0; got {value!r}.")
         if self.dropout is not None and not (isinstance(self.dropout, Real) and 0 <= self.dropout < 1):
             raise GluError(f"dropout must be at least 0 and below 1; got {self.dropout!r}.")
+
+    def _check_combinations(self) -> None:
         if self.slang and not self.clean:
             raise GluError("A slang dictionary is used only in cleaning. Name the steps with --clean.")
+        if self.forget_labels and not self.start_from:
+            raise GluError("--forget-label applies to the labels of --from.")
+
+    @property
+    def redraws(self) -> bool:
+        """Whether each epoch gets fresh rows. Any choice of rows but GLU's plain budget rule is made once."""
+        rule = self.resampling
+        return self.redraw and rule is not None and rule.method == "glu" and bool(rule.keep) and rule.select == "auto"
+
+    def changed(self) -> dict[str, Any]:
+        """The settings that are not at their defaults.
+
+        Stored plans are compared by these, so that a setting which a later release adds makes no finished work stale.
+        """
+        values = changed_fields(self)
+        return values | {"resampling": changed_fields(self.resampling)} if self.resampling else values
 
     def to_dict(self) -> dict[str, Any]:
         """The settings as JSON values."""
@@ -107,3 +146,9 @@ class TrainSettings:
 
             given["resampling"] = Resampling(**given["resampling"])
         return cls(**PRESETS.get(preset, {}) | given)
+
+
+def changed_fields(settings: Any) -> dict[str, Any]:
+    """The fields of a dataclass that are not at their defaults."""
+    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    return {field.name: values[field.name] for field in fields(settings) if values[field.name] != field.default}

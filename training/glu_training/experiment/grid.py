@@ -138,11 +138,13 @@ def _read_cells(document: dict[str, Any], folder: Path) -> Iterator[Cell]:
 
 def _axis(name: str, given: Any) -> list[Any]:
     values = given if isinstance(given, list) else [given]
-    flag = name == "trust_remote_code"
+    flag = isinstance(getattr(TrainSettings, name, None), bool)
     if not values or not all(isinstance(one, str | int | float) and isinstance(one, bool) == flag for one in values):
         kind = "true or false" if flag else "a number, a string or a list of them"
         raise GluError(f"{name} must be {kind}; got {given!r}.")
-    if name in ("model", "clean", "slang") and not all(isinstance(one, str) for one in values):
+    if name in ("model", "clean", "slang", "start_from", "teacher", "unlabelled") and not all(
+        isinstance(one, str) for one in values
+    ):
         raise GluError(f"{name} must be a string in quotes, or a list of them; got {given!r}.")
     if name == "keep" and any(one == 1 and isinstance(one, int) for one in values):
         raise GluError("keep = 1 could mean one row or all of them; write 1.0 for all.")
@@ -163,7 +165,10 @@ def _settings(chosen: dict[str, Any], sized_later: bool, folder: Path) -> TrainS
         training["slang"] = _path(folder, training["slang"]).resolve()
     if "model" in training and kind_of(training["model"]) == "encoder" and _path(folder, training["model"]).is_dir():
         training["model"] = _path(folder, training["model"]).resolve()
-    settings = TrainSettings.from_dict(training)
+    for name in ("start_from", "teacher", "unlabelled"):
+        if name in training:
+            training[name] = _path(folder, training[name]).resolve()
+    settings = TrainSettings.from_dict({"redraw": False} | training)  # a grid compares fixed subsets unless it says
     resampling = {name: value for name, value in chosen.items() if name in _RESAMPLING}
     if sized_later:
         resampling["keep"] = 1.0

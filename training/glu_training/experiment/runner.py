@@ -6,7 +6,7 @@ import hashlib
 import json
 import logging
 import re
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from glu_fast._support.output import PathLike, whole_output
+from glu_fast.core.near_copies import NEAR_COPIES
 from glu_fast.evaluation import Evaluation, score_model
 from glu_fast.samplers.methods import Resampling
 from glu_fast.splitting import split_dataset
@@ -21,10 +22,12 @@ from glu_fast.tables import Dataset, read_dataset
 from glu_fast.text import load_recipe
 from glu_serving.errors import GluError, require
 
+from ..corpus import HeldCorpus
 from ..data import prepare
+from ..format_1 import settings_as_stored
 from ..models import kind_of, model_class
 from ..parts import read_parts
-from ..run import RECORD, Run
+from ..run import FORMAT_VERSION, RECORD, Run
 from ..settings import TrainSettings
 from ..training import train
 from ..validation import fingerprint
@@ -33,7 +36,7 @@ from .report import write_results
 from .results import Outcome, Results
 
 _log = logging.getLogger(__name__)
-_CELLS, _TEST_SCORES = "cells", "test-scores.npy"
+_CELLS, _RECORD, _TEST_SCORES = "cells", "experiment.json", "test-scores.npy"
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,11 @@ def run_experiment(grid: PathLike | Grid, output: PathLike) -> Results:
     output = Path(output)
     if output.exists() and not (output / _CELLS).is_dir() and (output.is_file() or any(output.iterdir())):
         raise GluError(f"{output} exists and is not an experiment's folder. Choose another output.")
-    plan = check_grid(grid)
+    plan = check_grid(grid, output)
     data = [fingerprint(part) for part in plan.parts.values()]
+    record = {"format_version": FORMAT_VERSION, "near_copies": _split_bound(output)}
     (output / _CELLS).mkdir(parents=True, exist_ok=True)
+    (output / _RECORD).write_text(json.dumps(record))
     outcomes = []
     for number, cell in enumerate(plan.cells, 1):
         folder = _folder(output / _CELLS, cell, data)
@@ -74,20 +79,23 @@ def run_experiment(grid: PathLike | Grid, output: PathLike) -> Results:
     return results
 
 
-def check_grid(grid: PathLike | Grid) -> Plan:
+def check_grid(grid: PathLike | Grid, output: PathLike | None = None) -> Plan:
     """Raise for anything that can be known to fail without training: settings, files, subsets and model names."""
     grid = grid if isinstance(grid, Grid) else read_grid(grid)
     require("train", "torch", "transformers")
-    parts = _read_parts(grid)
+    parts = _read_parts(grid, NEAR_COPIES if output is None else _split_bound(Path(output)))
     recipe = cache(load_recipe)
 
     @cache
-    def rows(resampling: Resampling | None, clean: str | None, slang: str | None) -> int:
-        settings, cleaning = TrainSettings(resampling=resampling), recipe(clean, slang) if clean else None
-        return len(prepare(parts["train"], parts["valid"], grid.options, settings, cleaning).train)
+    def rows(resampling: Resampling | None, clean: str | None, slang: str | None, near_copies: float) -> int:
+        settings = TrainSettings(resampling=resampling, near_copies=near_copies)
+        cleaning = recipe(clean, slang) if clean else None
+        data = prepare(parts["train"], parts["valid"], grid.options, settings, cleaning, parts["test"])
+        return len(data.subset(settings))
 
     def size(cell: Cell) -> int:
-        return rows(cell.settings.resampling, cell.settings.clean, cell.settings.slang)
+        settings = cell.settings
+        return rows(settings.resampling, settings.clean, settings.slang, settings.near_copies)
 
     cells, first = [], {cell.subset: cell for cell in reversed(grid.cells)}
     check_model = cache(_check_model)
@@ -113,11 +121,22 @@ def _silence(record: logging.LogRecord) -> bool:
     return False
 
 
-def _read_parts(grid: Grid) -> dict[str, Dataset]:
+def _read_parts(grid: Grid, near_copies: float) -> dict[str, Dataset]:
+    first = read_dataset(grid.files["train"], grid.options)
     if "test" in grid.files:
-        return read_parts(**grid.files, options=grid.options)
-    whole = read_dataset(grid.files["train"], grid.options)
-    return dict(zip(PARTS, map(whole.take, split_dataset(whole, (0.8, 0.1, 0.1))), strict=True))
+        _, valid, test = read_parts(HeldCorpus(first), grid.files["valid"], grid.files["test"])
+        return {"train": first, "valid": valid, "test": test}
+    if all(cell.settings.near_copies == 0 for cell in grid.cells):
+        near_copies = 0
+    positions = split_dataset(first, (0.8, 0.1, 0.1), near_copies=near_copies)
+    return dict(zip(PARTS, map(first.take, positions), strict=True))
+
+
+def _split_bound(output: Path) -> float:
+    """The `near_copies` that the folder's cells were split with. Format 1 has no record, and knew only exact copies."""
+    if (output / _RECORD).is_file():
+        return json.loads((output / _RECORD).read_bytes())["near_copies"]
+    return 0 if (output / _CELLS).is_dir() else NEAR_COPIES
 
 
 def _check_model(settings: TrainSettings) -> None:
@@ -131,15 +150,22 @@ def _folder(cells: Path, cell: Cell, data: list[str]) -> Path:
     """A cell is known by its settings and data, so that renaming an arm or adding a seed repeats no work."""
     settings = cell.settings
     slang = load_recipe("slang", settings.slang).slang if settings.slang else None
-    known_by = {name: value for name, value in asdict(settings).items() if name != "slang"}
-    digest = hashlib.sha256(json.dumps([known_by, slang, data], sort_keys=True).encode()).hexdigest()[:12]
+
+    def digest(known_by: dict[str, Any]) -> str:
+        known_by = {name: value for name, value in known_by.items() if name != "slang"}
+        return hashlib.sha256(json.dumps([known_by, slang, data], sort_keys=True).encode()).hexdigest()[:12]
+
+    if not settings.redraws and (stored := settings_as_stored(settings)):
+        for finished in cells.glob(f"*-{digest(stored)}/{RECORD}"):
+            return finished.parent
     words = re.sub(r"[^a-z0-9]+", "-", cell.name.lower())[:80].strip("-")
-    return next(cells.glob(f"*-{digest}"), cells / f"{words}-{digest}")
+    ending = digest(settings.changed())
+    return next(cells.glob(f"*-{ending}"), cells / f"{words}-{ending}")
 
 
 def _run_cell(cell: Cell, folder: Path, parts: dict[str, Dataset]) -> Outcome:
     if not (folder / RECORD).is_file():
-        train(parts["train"], folder, valid=parts["valid"], settings=cell.settings, force=True)
+        train(parts["train"], folder, valid=parts["valid"], test=parts["test"], settings=cell.settings, force=True)
     run = Run.load(folder)
     test = _score(run, parts["test"], cell.settings)
     if run.collapsed:

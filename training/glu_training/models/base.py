@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ class Purpose:
     task: Task
     pair: bool
     texts: Sequence[str]  # those that it will train on, cleaned, for a model that learns a vocabulary
+    teacher: str | None = None  # the run or the bundle that it will learn from
 
 
 class NewModel(NamedTuple):
@@ -43,6 +45,7 @@ class Model(nn.Module, ABC):
     size: tuple[int, int]  # the width and the number of layers, which decide the memory that a token takes
     limit: int | None  # the most tokens that it reads at once; None for any number
     takes_types = False  # whether it reads `token_type_ids`
+    pretrained = False  # whether what its output layer is given means something before training
 
     @classmethod
     @abstractmethod
@@ -52,6 +55,11 @@ class Model(nn.Module, ABC):
     @classmethod
     def check(cls, settings: TrainSettings) -> None:
         """Raise now for what `create` would refuse, without reading any weights."""
+
+    @classmethod
+    def default_epochs(cls, rows: int) -> int:
+        """How many passes to make over this many rows. Fewer rows need more."""
+        return min(30, max(3, round(330 / math.sqrt(rows))))
 
     @abstractmethod
     def defaults(self, task: Task, rows: int) -> dict[str, Any]:
@@ -65,6 +73,9 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def load(cls, folder: Path, trust_remote_code: bool = False) -> Self:
         """Read the model that `save` wrote."""
+
+    def rename_labels(self, labels: tuple[str, ...]) -> None:
+        """Take note that `output` has been resized to these labels."""
 
     def plain_logits(self, **tokens: Tensor) -> Tensor:
         """The logits without any shortcut that `forward` takes. An exported graph is checked against these."""

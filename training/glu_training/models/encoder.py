@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +26,8 @@ _PROBLEM_TYPES = {"multilabel": "multi_label_classification", "single-label": "s
 
 class Encoder(Model):
     """Token arrays in, the logits of each window out. `transformer` is the plain transformers classifier."""
+
+    pretrained = True
 
     def __init__(self, transformer: Any) -> None:
         super().__init__()
@@ -67,31 +68,29 @@ class Encoder(Model):
     @property
     def limit(self) -> int:  # type: ignore[override]
         """The most tokens that the model can read at once."""
-        positions = getattr(getattr(self.transformer.base_model, "embeddings", None), "position_embeddings", None)
-        unused = getattr(positions, "padding_idx", None)  # RoBERTa and MPNet count positions from after this one
-        return getattr(self.transformer.config, "max_position_embeddings", 512) - (0 if unused is None else unused + 1)
+        return token_limit(self.transformer)
 
     @classmethod
     def create(cls, purpose: Purpose, settings: TrainSettings) -> NewModel:
+        if (Path(settings.model) / "run.json").is_file():
+            raise GluError(f"{settings.model} is a run, and --model would forget its labels. Continue it with --from.")
         model, tokenizer = fetch(
             settings.model, purpose.labels, purpose.task, settings.dropout, settings.trust_remote_code
         )
-        model._tokenizer = tokenizer
         return NewModel(model, tokenizer.backend_tokenizer, tokenizer.pad_token_id)
 
     @classmethod
     def check(cls, settings: TrainSettings) -> None:
         with loading(settings.model):
             trust = settings.trust_remote_code
-            config = transformers.AutoConfig.from_pretrained(settings.model, trust_remote_code=trust)
+            config = load_config(settings.model, trust)
             load_tokenizer(settings.model, config, trust)
         check_length(settings.max_length, getattr(config, "max_position_embeddings", None))
 
     def defaults(self, task: Task, rows: int) -> dict[str, Any]:
-        """Wider encoders need lower rates, and fewer rows need more epochs."""
+        """Wider encoders need lower rates."""
         rate = min(1e-3, 2e-4 * (384 / self.size[0]) ** 2)
         return {
-            "epochs": min(30, max(3, round(330 / math.sqrt(rows)))),
             "learning_rate": float(f"{rate:.1g}"),
             "head_rate_factor": 15.0,
             "batch_size": 32,
@@ -101,22 +100,68 @@ class Encoder(Model):
     def save(self, folder: Path, tokenizer: Tokenizer, manifest: Manifest) -> None:
         """The folder is also a plain transformers model."""
         assert manifest.window
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        self._tokenizer.model_max_length = manifest.window.max_length
-        self._tokenizer.padding_side = "right"
+        config = self.transformer.config
+        # The generic class takes tokenizer.json as it is. A model's own class would undo a change to its normalizer.
+        saved = transformers.PreTrainedTokenizerFast(
+            tokenizer_object=tokenizer,
+            model_max_length=manifest.window.max_length,
+            model_input_names=["input_ids", *["token_type_ids"] * self.takes_types, "attention_mask"],
+            pad_token=tokenizer.id_to_token(manifest.pad_id),
+        )
+        saved.backend_tokenizer.no_padding()
+        saved.backend_tokenizer.no_truncation()
+        config.tokenizer_class = None
         with quiet():
             self.transformer.save_pretrained(folder)
-            self._tokenizer.save_pretrained(folder)
+            saved.save_pretrained(folder)
 
     @classmethod
     def load(cls, folder: Path, trust_remote_code: bool = False) -> Encoder:
         with quiet():
+            config = load_config(str(folder), trust_remote_code)
             return cls(
                 transformers.AutoModelForSequenceClassification.from_pretrained(
-                    folder, use_safetensors=True, trust_remote_code=trust_remote_code
+                    folder, config=config, use_safetensors=True, trust_remote_code=trust_remote_code
                 )
             )
+
+    def rename_labels(self, labels: tuple[str, ...]) -> None:
+        self.transformer.num_labels = len(labels)
+        _name_labels(self.transformer.config, labels)
+
+
+def _name_labels(config: Any, labels: Sequence[str]) -> None:
+    config.id2label = dict(enumerate(labels))
+    config.label2id = {label: column for column, label in enumerate(labels)}
+
+
+def token_limit(transformer: Any) -> int:
+    """The most tokens that a transformers model can read at once."""
+    positions = getattr(getattr(transformer.base_model, "embeddings", None), "position_embeddings", None)
+    unused = getattr(positions, "padding_idx", None)  # RoBERTa and MPNet count positions from after this one
+    return getattr(transformer.config, "max_position_embeddings", 512) - (0 if unused is None else unused + 1)
+
+
+def load_config(name: str, trust_remote_code: bool = False) -> Any:
+    """A model's configuration. transformers 4 would ignore the rotary settings as version 5 saves them."""
+    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust_remote_code)
+    saved = getattr(config, "rope_parameters", None)
+    if not saved or not transformers.__version__.startswith("4."):
+        return config
+    by_layer = {"full_attention": "global_rope_theta", "sliding_attention": "local_rope_theta"}
+    if "rope_theta" in saved and hasattr(config, "rope_theta"):
+        config.rope_theta = saved["rope_theta"]
+        if saved.get("rope_type", "default") != "default":
+            config.rope_scaling = {key: value for key, value in saved.items() if key != "rope_theta"}
+    elif all(
+        hasattr(config, by_layer.get(kind, "")) and settings.get("rope_type", "default") == "default"
+        for kind, settings in saved.items()
+    ):
+        for kind, settings in saved.items():
+            setattr(config, by_layer[kind], settings["rope_theta"])
+    else:
+        raise GluError(f"{name} has position settings that only transformers 5 reads. Install that version.")
+    return config
 
 
 def fetch(
@@ -124,10 +169,9 @@ def fetch(
 ) -> tuple[Encoder, Any]:
     """A pretrained encoder with an output for each label, and its transformers tokenizer."""
     with loading(name):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust_remote_code)
+        config = load_config(name, trust_remote_code)
         tokenizer = load_tokenizer(name, config, trust_remote_code)
-        config.id2label = dict(enumerate(labels))
-        config.label2id = {label: column for column, label in enumerate(labels)}
+        _name_labels(config, labels)
         config.problem_type = _PROBLEM_TYPES[task]
         if config.pad_token_id is None:
             config.pad_token_id = tokenizer.pad_token_id
@@ -144,9 +188,6 @@ def fetch(
         # The pooler was fitted to another task, or to none. In MiniLM it shrinks the first token's signal fivefold.
         nn.init.eye_(transformer.base_model.pooler.dense.weight)
         nn.init.zeros_(transformer.base_model.pooler.dense.bias)
-    # A transformers pipeline must feed the saved model what training fed it.
-    names = ["input_ids", *["token_type_ids"] * model.takes_types, "attention_mask"]
-    tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = names
     return model, tokenizer
 
 

@@ -1,0 +1,67 @@
+"""Choosing the validation rows when the user names none."""
+
+from __future__ import annotations
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from glu_fast.splitting import split_dataset, stratified_split
+from glu_fast.tables import Dataset
+from glu_serving.errors import GluError
+
+from .corpus import Corpus, HeldCorpus
+from .run import RECORD, Run
+from .settings import TrainSettings
+from .validation import MOST_VALID, VALID_SHARE, text_keys
+
+_log = logging.getLogger(__name__)
+
+
+def hold_out(corpus: Corpus, settings: TrainSettings) -> tuple[Dataset, np.ndarray]:
+    """The validation rows, and their positions in the corpus if they come from it.
+
+    A teacher, or a run that is continued, knows its own training rows too well for them to validate anything.
+    """
+    share = min(VALID_SHARE, MOST_VALID / len(corpus))
+    earlier = settings.start_from or settings.teacher
+    if earlier and (Path(earlier) / RECORD).is_file():
+        run = Run.load(earlier)
+        unseen = _unseen_rows(corpus, run, share, settings)
+        if len(unseen) >= share * len(corpus) / 2:
+            return corpus.take(unseen), unseen
+        with suppress(GluError):
+            rows = run.validation_data()
+            if set(corpus.labels.names) <= set(run.labels):
+                _log.info(f"Validating on the rows that validated {earlier}.")
+                return rows, np.zeros(0, np.int64)
+    if earlier:
+        _log.warning(
+            f"If {earlier} was trained on these rows, the validation scores will be too high and the thresholds off. "
+            "Name rows that it has not trained on with --valid."
+        )
+    positions = _stratified(corpus, np.arange(len(corpus)), share, settings)
+    return corpus.take(positions), positions
+
+
+def _unseen_rows(corpus: Corpus, run: Run, share: float, settings: TrainSettings) -> np.ndarray:
+    """The rows that validated `run`, and a share of the rows that are new to it."""
+    trained, validated = run.row_keys("train"), run.row_keys("valid")
+    if trained is None or validated is None:
+        return np.zeros(0, np.int64)
+    keys = np.concatenate(list(corpus.map(text_keys)))
+    again = np.isin(keys, validated)
+    new = np.flatnonzero(~again & ~np.isin(keys, trained))
+    some_new = _stratified(corpus, new, share, settings) if share * len(new) >= 1 else new[:0]
+    return np.union1d(np.flatnonzero(again), some_new)
+
+
+def _stratified(corpus: Corpus, rows: np.ndarray, share: float, settings: TrainSettings) -> np.ndarray:
+    """A share of `rows` with its share of each label. The copies that a streamed corpus keeps are removed later."""
+    sizes = (1 - share, share)
+    if isinstance(corpus, HeldCorpus):
+        data = corpus.take(rows)
+        return rows[split_dataset(data, sizes, near_copies=settings.near_copies, random_state=settings.seed)[1]]
+    return rows[stratified_split(corpus.labels.take(rows), sizes, random_state=settings.seed)[1]]
