@@ -19,8 +19,8 @@ import numpy as np
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
-_LARGE = 50_000  # entries; each takes about a kilobyte in the tree
-_WORDS_AT_ONCE = 512
+_LARGE = 20_000  # entries; each takes about a kilobyte in the tree
+_WORDS_AT_ONCE = 256
 _HASHES_AT_ONCE = 2**16
 _START = re.compile(r'"type":\s*"Unigram",[^\[\]{}]*"vocab":\s*\[')
 _ENTRY = re.compile(r'\s*\[\s*("(?:[^"\\]|\\.)*"),\s*([^\s\]]+)\s*\],?')

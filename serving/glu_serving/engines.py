@@ -23,6 +23,7 @@ from .windows import Windows
 
 _FEW_BATCHES = 4  # fewer run one after another, each on several threads; more run side by side, each on one
 _MOST_THREADS_A_BATCH = 8
+_LONG_JOB = 100  # batches; beside so many, opening a session again costs little
 
 
 class Scoring:
@@ -112,15 +113,30 @@ class CpuEngine(Engine):
         super().__init__(bundle, self._sessions[self._wide].get_inputs(), threads)
         _cpu_engines.add(self)
 
-    def _run(self, inputs: dict[str, np.ndarray], few: bool) -> np.ndarray:
+    def start(self, windows: Windows) -> Scoring:
+        if len(windows.ids) > _LONG_JOB * self.batch_tokens:  # each session has its own copy of the dense layers
+            self.close_threaded_session()
+            self._session(1)  # in this thread, which can reuse the memory just freed
+        return super().start(windows)
+
+    def close_threaded_session(self) -> None:
+        """Free the session for lone batches, until the next of them."""
+        if self._wide > 1:
+            self._sessions.pop(self._wide, None)
+
+    def _session(self, threads: int) -> Any:
         with self._lock:
-            threads = self._wide if few and not self._running else 1
             session = self._sessions.get(threads)
             if session is None:
                 session = self._sessions[threads] = runtime.cpu_session(self._bundle, threads)
+            return session
+
+    def _run(self, inputs: dict[str, np.ndarray], few: bool) -> np.ndarray:
+        with self._lock:
+            threads = self._wide if few and not self._running else 1
             self._running += 1
         try:
-            return session.run(None, inputs)[0]
+            return self._session(threads).run(None, inputs)[0]
         finally:
             with self._lock:
                 self._running -= 1
@@ -129,8 +145,7 @@ class CpuEngine(Engine):
 def _close_threaded_sessions() -> None:
     """A forked child, such as a gunicorn worker, would inherit them without their threads, and hang at its exit."""
     for engine in list(_cpu_engines):
-        if engine._wide > 1:
-            engine._sessions.pop(engine._wide, None)
+        engine.close_threaded_session()
 
 
 _cpu_engines: WeakSet[CpuEngine] = WeakSet()

@@ -53,6 +53,15 @@ def test_the_cuda_engines_batches_and_bindings_on_a_cpu_session(bundle, model, t
     np.testing.assert_allclose(bound.predict_proba(texts), model.predict_proba(texts), atol=1e-5)
 
 
+def test_a_long_job_holds_one_session_and_short_ones_still_work(bundle, model, texts, monkeypatch):
+    expected = model.predict_proba(texts)
+    monkeypatch.setattr("glu_serving.engines._LONG_JOB", 2)
+    busy = Classifier.load(bundle, device="cpu", threads=2)
+    np.testing.assert_allclose(busy.predict_proba(texts), expected, atol=1e-5)
+    assert list(busy._scorer._engine._sessions) == [1]
+    np.testing.assert_allclose(busy.predict_proba(texts[0]), expected[:1], atol=1e-5)
+
+
 @pytest.fixture
 def providers(gpu_build_without_gpu, monkeypatch):
     """A CPU session that passes for a GPU's, and the providers that were asked for."""
