@@ -1,6 +1,8 @@
 import json
 import os
+import shutil
 import signal
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,5 +46,26 @@ def cli(capfd):
         outcome = Outcome(stopped.value.code or 0, *capfd.readouterr())
         assert outcome.code == code, outcome.err
         return outcome
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def node():
+    """Run a script in the JavaScript example's folder. It gets `input`, and gives its answer to `output(value)`."""
+    folder = Path(__file__).resolve().parents[1] / "examples" / "javascript"
+    if not shutil.which("node"):
+        pytest.skip("Node is not installed")
+    if not (folder / "node_modules").is_dir():
+        advice = "The JavaScript example needs its packages: npm ci --prefix examples/javascript"
+        (pytest.fail if os.environ.get("GLU_REQUIRE_DATA") else pytest.skip)(advice)
+    start = 'import fs from "node:fs"; const input = JSON.parse(fs.readFileSync(0));'
+    start += "const output = (value) => console.log(JSON.stringify(value));"
+
+    def run(script, value):
+        command = ["node", "--input-type=module", "-e", start + script]
+        done = subprocess.run(command, input=json.dumps(value, default=str).encode(), cwd=folder, capture_output=True)
+        assert not done.returncode, done.stderr.decode()
+        return json.loads(done.stdout)
 
     return run

@@ -32,7 +32,9 @@ export function openTokenizer(settings) {
   const normalize = last.type === "Precompiled" ? precompiled(last.precompiled_charsmap) : bert(last);
   const lowers = normalizers[0].type === "Lowercase" || last.lowercase;
   // Python lowers one letter at a time, so a Greek word does not get the final form of sigma.
-  tokenizer.normalizer = (text) => normalize(lowers ? text.replaceAll("Σ", "σ").toLowerCase() : text);
+  const lower = (text) => (lowers ? text.replaceAll("Σ", "σ").toLowerCase() : text);
+  // The space keeps a text such as "<S>" from being taken for a special token once it is lowered.
+  tokenizer.normalizer = (text) => ` ${normalize(lower(text))}`;
   if (settings.model.type === "Unigram") tokenizer.model.tokenize = unigram(settings.model.vocab);
   return (text) => tokenizer.encode(text.toWellFormed()).ids;
 }

@@ -154,6 +154,24 @@ def test_no_texts_and_lone_surrogates():
     assert rows(tokeniser(["a \ud800b", ""])) == expected(tokenizer_json("bytes"), ["a \ufffdb", ""])
 
 
+def test_the_javascript_example_gives_the_same_ids_or_refuses(node):
+    script = """
+        import { openTokenizer } from "./tokenizer.js";
+        const attempt = (work) => { try { return work(); } catch (error) { return error.message; } };
+        output(input.tokenizers.map((content) => attempt(() => {
+            const tokenize = openTokenizer(JSON.parse(content));
+            return input.texts.map((text) => attempt(() => tokenize(text).slice(1, -1)));
+        })));
+    """
+    texts = random_texts(4, 800) + [letter * count for letter in "nk!." for count in range(2, 14)]
+    contents = [tokenizer_json(name) for name in ("multilingual", "uncased", "cased", "bytes")]
+    unigram, uncased, cased, bpe = node(script, {"tokenizers": contents, "texts": [*texts, "a\u2e43"]})
+    assert unigram == expected(contents[0], [*texts, "a\u2e43"])
+    assert [uncased[:-1], cased[:-1]] == [expected(content, texts) for content in contents[1:3]]
+    assert "does not implement the character U+2E43" in uncased[-1]
+    assert "does not implement this tokenizer" in bpe
+
+
 TRIMMED = ["uncased", "an added word", "words", "unigram", "multilingual", "bytes"]
 
 
