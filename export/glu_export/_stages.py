@@ -40,6 +40,10 @@ class Stages:
         if stage in self._done and self._done[stage]["plan"] == _plain(as_stored):
             self._done[stage]["plan"] = _plain(plan)
 
+    def result(self, stage: str) -> Any:
+        """What a stage returned when it last finished, or None."""
+        return self._done.get(stage, {}).get("result")
+
     def guard(self, stage: str, plan: Plan) -> None:
         """Refuse to replace what `stage` made under another plan."""
         plan = _plain(plan)

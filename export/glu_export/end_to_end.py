@@ -146,7 +146,12 @@ def _split(
 ) -> ThreeParts:
     """Write the three parts, or find them as they were written."""
 
+    earlier = stages.result("split")
+
     def split() -> dict[str, Any]:
+        if earlier and "sha256" not in earlier:  # format 1 left no other record that its parts are ours to replace
+            for name in earlier.values():
+                (folder / Path(name).name).unlink(missing_ok=True)
         valid, test = (min(VALID_SHARE, most / n_rows) for most in (MOST_VALID, MOST_TEST))
         files = split_files(
             data,
@@ -221,8 +226,8 @@ class _Path:
         valid: Dataset | None = self.parts.valid if trim or precision != "fp32" else None
 
         def work() -> dict[str, Any]:
-            changes: dict[str, Any] = {"precision": precision} | ({"trim_vocabulary": True} if trim else {})
-            return export(model, self.folder / name, valid=valid, force=True, **changes).to_dict()
+            target = self.folder / name
+            return export(model, target, precision=precision, valid=valid, trim_vocabulary=trim, force=True).to_dict()
 
         return self.stages.do(stage, plan, work, lambda _: (self.folder / name).exists())
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -32,8 +33,12 @@ def decide(
         return _highest(scores)
     limits = np.asarray(thresholds, np.float64)
     chosen = scores >= np.where(limits < 1, limits, np.inf)
-    for values in map(list, aspects):
-        chosen[:, values] &= _highest(np.where(chosen[:, values], scores[:, values], -1))
+    if len(aspects):
+        columns, firsts = _end_to_end(tuple(map(tuple, aspects)))
+        rows, clashing = (np.add.reduceat(chosen[:, columns], firsts, axis=1, dtype=np.int32) > 1).nonzero()
+        for aspect in set(clashing.tolist()):
+            cells = np.ix_(rows[clashing == aspect], aspects[aspect])
+            chosen[cells] = _highest(np.where(chosen[cells], scores[cells], -1))
     return chosen
 
 
@@ -47,3 +52,9 @@ def ranked(
 
 def _highest(scores: np.ndarray) -> np.ndarray:
     return scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+
+
+@lru_cache(maxsize=32)
+def _end_to_end(aspects: Aspects) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of all the aspects, and where each aspect's begin."""
+    return np.concatenate(aspects), np.cumsum([0, *map(len, aspects[:-1])])

@@ -52,8 +52,8 @@ class Manifest:
             raise GluError("A model needs at least one label, and a different name for each.")
         if len(self.thresholds) != len(self.labels):
             raise GluError(f"There are {len(self.labels)} labels but {len(self.thresholds)} thresholds.")
-        if not all(0 <= column < len(self.labels) for columns in self.aspects for column in columns):
-            raise GluError("An aspect has a value that is not one of the labels.")
+        if not all(columns and min(columns) >= 0 and max(columns) < len(self.labels) for columns in self.aspects):
+            raise GluError("An aspect needs values, and each must be one of the labels.")
         for label, threshold in zip(self.labels, self.thresholds, strict=True):
             if not 0 <= threshold <= 1:
                 raise GluError(f"A threshold must be between 0 and 1, but that of {label} is {threshold}.")

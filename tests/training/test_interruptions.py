@@ -9,6 +9,7 @@ import pytest
 import torch
 from filelock import FileLock
 
+from glu_fast.samplers.methods import Resampling
 from glu_serving.errors import GluError
 from glu_training import Run, _job, _trainer, train
 from glu_training.run import UNFINISHED
@@ -20,10 +21,10 @@ def weights(folder):
 
 @pytest.fixture(scope="module")
 def job(files, tiny):
-    """Three epochs of 13 steps."""
+    """Three epochs of 13 steps, each on fresh rows."""
 
     def start(output, force=False, **changes):
-        settings = tiny(**{"epochs": 3, "batch_size": 7} | changes)
+        settings = tiny(**{"epochs": 3, "batch_size": 7, "resampling": Resampling(keep=85)} | changes)
         return train(files / "small.csv", output, settings=settings, force=force)
 
     return start
@@ -108,7 +109,20 @@ main(sys.argv[1:])
 
 
 def test_a_killed_process_is_resumed(job, undisturbed, files, tiny, tmp_path):
-    flags = ["-o", tmp_path, "--model", tiny().model, "--epochs", "3", "--batch-size", "7", "--device", "cpu"]
+    flags = [
+        "-o",
+        tmp_path,
+        "--model",
+        tiny().model,
+        "--epochs",
+        "3",
+        "--batch-size",
+        "7",
+        "--keep",
+        "85",
+        "--device",
+        "cpu",
+    ]
     environment = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
     done = subprocess.run([sys.executable, "-c", KILLED, "train", files / "small.csv", *flags], env=environment)
     assert done.returncode == -signal.SIGKILL

@@ -112,6 +112,17 @@ def test_the_loss_pools_as_serving_does_whatever_the_memory_budget(monkeypatch):
     torch.testing.assert_close(gradients(objective, objective(rows)["loss"]), at_once)
 
 
+def test_a_very_long_text_trains_on_few_windows_with_the_same_gradient(monkeypatch):
+    objective = Objective(encoder(**STILL), Loss("bce", "multilabel", np.ones(3), 9), examples(4, 30), "fp32")
+    monkeypatch.setattr(_objective, "MOST_WINDOWS", 100)
+    whole = gradients(objective, objective(np.arange(4))["loss"])
+    monkeypatch.setattr(_objective, "MOST_WINDOWS", 3)
+    kept = []
+    objective.model.register_forward_hook(lambda _, __, logits: kept.append(len(logits) * logits.requires_grad))
+    torch.testing.assert_close(gradients(objective, objective(np.arange(4))["loss"]), whole)
+    assert sum(kept) <= 12 < len(objective.examples.windows)
+
+
 @pytest.mark.parametrize(("texts", "size", "processes"), [(100, 8, 1), (101, 4, 3), (3, 1, 2), (5, 32, 1)])
 def test_an_epoch_has_every_row_and_work_for_every_process(texts, size, processes):
     steps = examples(texts).batches(size, processes, 0, 0)

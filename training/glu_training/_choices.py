@@ -32,7 +32,7 @@ def choose_epochs(settings: TrainSettings, rows: int, budget: int | None = None)
     """
     default = model_class(kind_of(settings.model)).default_epochs
     if budget is None:
-        return settings.epochs or default(rows)
+        return settings.epochs or default(rows, taught=bool(settings.teacher))
     return settings.epochs or max(default(rows), min(default(budget), math.ceil(_FEWEST_ROWS_SEEN / budget)))
 
 

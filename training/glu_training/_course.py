@@ -65,8 +65,8 @@ def _lessons(data: TrainingData, settings: TrainSettings, work: Path) -> Course:
 
     work.mkdir(exist_ok=True)
     lessons = prepare_lessons(data, settings, work)
-    rows, columns = np.nonzero(lessons.targets >= 0.5)
-    labels = Labels.from_pairs(rows, columns, len(lessons.texts), data.labels)
     epochs, draw = choose_epochs(settings, lessons.epoch_rows), partial(lessons.draw, settings.seed)
     real = lessons.texts[: lessons.real]
-    return Course(lessons.texts, real, labels, lessons.targets, epochs, lessons.epoch_rows, draw, lessons.fingerprint)
+    return Course(
+        lessons.texts, real, lessons.labels, lessons.targets, epochs, lessons.epoch_rows, draw, lessons.fingerprint
+    )

@@ -65,7 +65,7 @@ class TrainingJob:
         else:
             whole = list(map(whole_text, course.real_texts))
             texts = recipe(whole) if recipe else whole
-            purpose = Purpose(data.labels, data.task, data.corpus.pair, texts, settings.teacher)
+            purpose = Purpose(data.labels, data.task, data.corpus.pair, texts)
             self.model, self.tokenizer, pad_id = model_class(kind_of(settings.model)).create(purpose, settings)
         if not settings.keep_case:
             fold_case(self.tokenizer)

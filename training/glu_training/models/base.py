@@ -26,7 +26,6 @@ class Purpose:
     task: Task
     pair: bool
     texts: Sequence[str]  # those that it will train on, cleaned, for a model that learns a vocabulary
-    teacher: str | None = None  # the run or the bundle that it will learn from
 
 
 class NewModel(NamedTuple):
@@ -57,8 +56,8 @@ class Model(nn.Module, ABC):
         """Raise now for what `create` would refuse, without reading any weights."""
 
     @classmethod
-    def default_epochs(cls, rows: int) -> int:
-        """How many passes to make over this many rows. Fewer rows need more."""
+    def default_epochs(cls, rows: int, taught: bool = False) -> int:
+        """How many passes to make over this many rows, which a teacher may have scored. Fewer rows need more."""
         return min(30, max(3, round(330 / math.sqrt(rows))))
 
     @abstractmethod
