@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from numbers import Integral
 from typing import TypeVar
 
@@ -14,6 +17,10 @@ from glu_serving.errors import GluError
 T = TypeVar("T")
 R = TypeVar("R")
 
+_all_cores: ContextVar[int | None] = ContextVar("all_cores", default=None)  # what -1 stands for under `thread_limit`
+_arrow_lock = threading.Lock()
+_arrow_counts: list[int] = []  # the size that Arrow's pool had, then each limit that is in force
+
 
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does: None is 1, -1 is every core, -2 all but one."""
@@ -21,7 +28,40 @@ def thread_count(n_jobs: int | None) -> int:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise GluError(f"n_jobs must be a positive whole number, or -1 for all cores; got {n_jobs!r}.")
-    return int(n_jobs) if n_jobs > 0 else max(1, core_count() + 1 + int(n_jobs))
+    return int(n_jobs) if n_jobs > 0 else max(1, (_all_cores.get() or core_count()) + 1 + int(n_jobs))
+
+
+@contextmanager
+def thread_limit(n_jobs: int | None) -> Iterator[None]:
+    """Give `n_jobs` threads to everything inside that would take all cores: `thread_map`, and Arrow's own pool."""
+    threads = thread_count(n_jobs)
+    if threads >= thread_count(-1):
+        yield
+        return
+    token = _all_cores.set(threads)
+    try:
+        with _arrow_limit(threads):
+            yield
+    finally:
+        _all_cores.reset(token)
+
+
+@contextmanager
+def _arrow_limit(threads: int) -> Iterator[None]:
+    """Arrow's pool is the whole process's, so the tightest limit holds until its caller leaves."""
+    import pyarrow as pa
+
+    with _arrow_lock:
+        _arrow_counts[:] = [*(_arrow_counts or [pa.cpu_count()]), threads]
+        pa.set_cpu_count(min(_arrow_counts))
+    try:
+        yield
+    finally:
+        with _arrow_lock:
+            del _arrow_counts[_arrow_counts.index(threads, 1)]
+            pa.set_cpu_count(min(_arrow_counts))
+            if len(_arrow_counts) == 1:
+                _arrow_counts.clear()
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None = -1) -> Iterator[R]:
@@ -32,7 +72,8 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | Non
         return
     pool = ThreadPoolExecutor(threads)
     try:
-        yield from results_in_order((pool.submit(function, item) for item in items), threads)
+        futures = (pool.submit(copy_context().run, function, item) for item in items)
+        yield from results_in_order(futures, threads)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -29,6 +29,7 @@ def resample(
     as_json: Json = False,
 ) -> None:
     """Keep a smaller, better balanced subset of the rows."""
+    from ..glu.report import COMMAND_LEAD, NEXT_STEP
     from ..samplers.files import resample_files
 
     outcome = resample_files(
@@ -45,5 +46,11 @@ def resample(
     if as_json:
         print_json(outcome.to_dict() | {"output": output})
     else:
-        print_table(*outcome.table())
-        say(f"{outcome.summary()} Wrote {output}.")
+        for finding in outcome.findings():
+            say(finding)
+        say(f"Wrote {output}. {NEXT_STEP}")
+        if outcome.command:
+            say(COMMAND_LEAD)
+            say(f"  {outcome.command}")
+        say()
+        print_table(*outcome.table(), "A row's level is how many labels it has.")

@@ -92,6 +92,17 @@ class Imbalance:
         return counts.max(initial=0) / np.where(counts > 0, counts, np.nan)
 
     @property
+    def scumbles(self) -> np.ndarray:
+        """For each label set, 1 less the geometric mean of its labels' imbalance ratios over their arithmetic mean."""
+        sets = self.sets
+        ratios, several = self.irlbl[sets.indices], sets.levels > 1
+        arithmetic = np.bincount(sets.rows, ratios, len(sets))[several] / sets.levels[several]
+        geometric = np.exp(np.bincount(sets.rows, np.log(ratios), len(sets))[several] / sets.levels[several])
+        scumbles = np.zeros(len(sets))
+        scumbles[several] = np.maximum(1 - geometric / arithmetic, 0)
+        return scumbles
+
+    @property
     def levels(self) -> list[Level]:
         found, levels = [], self.sets.levels
         for level in np.unique(levels).tolist():
@@ -116,9 +127,6 @@ class Imbalance:
         irlbl, levels = self.irlbl, self.sets.levels
         ratios = irlbl[~np.isnan(irlbl)]
         cardinality = float(levels @ self.sizes / max(1, self.rows))
-        entries, labelled = irlbl[self.sets.indices], levels > 1
-        arithmetic = np.bincount(self.sets.rows, entries, len(levels))[labelled] / levels[labelled]
-        geometric = np.exp(np.bincount(self.sets.rows, np.log(entries), len(levels))[labelled] / levels[labelled])
         return {
             "rows": self.rows,
             "labels": len(self.sets.names),
@@ -130,7 +138,7 @@ class Imbalance:
             "mean_ir": float(ratios.mean()) if len(ratios) else None,
             "max_ir": float(ratios.max()) if len(ratios) else None,
             "cvir": float(ratios.std(ddof=1) / ratios.mean()) if len(ratios) > 1 else None,
-            "scumble": float(np.maximum(1 - geometric / arithmetic, 0) @ self.sizes[labelled] / max(1, self.rows)),
+            "scumble": float(self.scumbles @ self.sizes / max(1, self.rows)),
         }
 
 

@@ -14,7 +14,7 @@ from ..core.arrays import offsets
 from ..core.imbalance import Imbalance
 from ..core.labels import Labels
 from .executors import Executor, Handle
-from .filters import Filters
+from .filters import Filtered, Filters
 from .sources import RowSource, group_parts
 
 DROPPED = -1  # the label set of a row that takes no part, such as one that a filter dropped
@@ -35,7 +35,7 @@ class Census:
 
     sets: Labels
     sizes: np.ndarray
-    dropped: dict[str, int]
+    filtered: Filtered
     part_rows: list[int]
     groups: list[Group]
 
@@ -43,7 +43,7 @@ class Census:
 class _GroupCount(NamedTuple):
     tally: Imbalance
     part_rows: list[int]
-    dropped: dict[str, int]
+    filtered: Filtered
 
 
 def take_census(
@@ -65,7 +65,7 @@ def take_census(
     return Census(
         total.sets,
         total.sizes,
-        dropped={name: sum(count.dropped[name] for count in counts) for name in filters.names},
+        filtered=Filtered.add_up([count.filtered for count in counts]),
         part_rows=[rows for count in counts for rows in count.part_rows],
         groups=list(map(Group, grouped, edges, local_sets, map(_with_dropped, renumberings))),
     )
@@ -79,11 +79,11 @@ def checked_mask(among: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def _count_group(parts: list[RowSource], filters: Filters) -> tuple[np.ndarray, _GroupCount]:
-    dropped, part_rows = dict.fromkeys(filters.names, 0), [0] * len(parts)
+    filtered, part_rows = Filtered.none(filters), [0] * len(parts)
     tallies, batch_sets = [], []
     for at, part in enumerate(parts):
         for batch in part.batches(texts=filters.needs_texts):
-            passed = filters.apply(batch.texts, batch.labels, dropped)
+            passed = filters.apply(batch.texts, batch.labels, filtered)
             labels = batch.labels if passed.all() else batch.labels.take(np.flatnonzero(passed))
             tally, set_of_row = Imbalance.of_rows(labels)
             tallies.append(tally)
@@ -92,7 +92,7 @@ def _count_group(parts: list[RowSource], filters: Filters) -> tuple[np.ndarray, 
             part_rows[at] += len(passed)
     total, renumberings = Imbalance.merge(tallies)
     renumbered = [_with_dropped(new)[old] for new, old in zip(renumberings, batch_sets, strict=True)]
-    return np.concatenate([np.zeros(0, np.int32), *renumbered]), _GroupCount(total, part_rows, dropped)
+    return np.concatenate([np.zeros(0, np.int32), *renumbered]), _GroupCount(total, part_rows, filtered)
 
 
 def _count_among(local_sets: np.ndarray, tally: Imbalance, among: np.ndarray) -> tuple[np.ndarray, Imbalance]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from operator import getitem
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from glu_serving.errors import GluError, require
@@ -56,6 +58,10 @@ class ClusterExecutor:
     def stream(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """Yield `function(item)` in order, with a few results waiting at most."""
         return results_in_order((self._client.submit(function, item, pure=False) for item in items), self.threads)
+
+    def can_write(self, folder: Path) -> bool:
+        """Whether every worker sees this folder and may write in it."""
+        return all(self._client.run(os.access, os.fspath(folder), os.W_OK).values())
 
     def _submit_all(self, wrapper: Callable[..., Any], function: Callable[..., Any], calls: Calls) -> list[Any]:
         columns = map(list, zip(*calls, strict=True))

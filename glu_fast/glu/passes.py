@@ -67,7 +67,8 @@ def select_rows(
         kept += _pick_rows(read.partitions, cuts, census, rule, executor)
     positions = np.concatenate(kept)
     positions.sort()
-    return Selection(positions, census.part_rows, Report(census.sets, sizes, quotas, census.dropped, caps, references))
+    report = Report(census.sets, sizes, quotas, caps=caps, references=references).after_filters(census.filtered)
+    return Selection(positions, census.part_rows, report)
 
 
 def _check_mean_limit(levels: np.ndarray, sizes: np.ndarray) -> None:

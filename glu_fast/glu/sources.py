@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -34,10 +34,13 @@ class RowSource(Protocol):
         """Objects with `.texts` and `.labels`, each present if asked for."""
 
 
-def group_parts(parts: Sequence[RowSource], threads: int) -> list[list[RowSource]]:
+Part = TypeVar("Part", bound=RowSource)
+
+
+def group_parts(parts: Sequence[Part], threads: int, most_bytes: int = _GROUP_BYTES) -> list[list[Part]]:
     """Runs of small parts, each worth one task, so that thousands of shards cost little more than a few."""
     sizes = np.array([part.size for part in parts])
-    target = np.clip(sizes.sum() // (4 * threads), 1, _GROUP_BYTES)
+    target = np.clip(sizes.sum() // (4 * threads), 1, most_bytes)
     edges = run_starts(offsets(sizes)[:-1] // target).tolist()
     return [list(parts[start:stop]) for start, stop in itertools.pairwise(edges)]
 

@@ -39,7 +39,7 @@ class REMEDIAL(RewritingSampler):
     def _rewrite(self, X: Any, labels: Labels) -> Rewritten:
         _, minority, majority = split_labels(labels.counts)
         imbalance, set_of_row = Imbalance.of_rows(labels)
-        scumble = _scumbles(imbalance)[set_of_row]
+        scumble = imbalance.scumbles[set_of_row]
         above_mean = scumble > scumble.mean() + 1e-12  # where all rows are alike, rounding must not decide
         is_split = above_mean & has_any(labels, minority) & has_any(labels, majority)
         split_rows = np.flatnonzero(is_split)
@@ -49,14 +49,3 @@ class REMEDIAL(RewritingSampler):
         rows[moves] = len(labels) + np.searchsorted(split_rows, rows[moves])
         n_rows = len(labels) + len(split_rows)
         return Rewritten(split_rows, Labels.from_pairs(rows, labels.indices, n_rows, labels.names))
-
-
-def _scumbles(imbalance: Imbalance) -> np.ndarray:
-    """For each label set, 1 less the geometric mean of its labels' imbalance ratios over their arithmetic mean."""
-    sets = imbalance.sets
-    ratios, several = imbalance.irlbl[sets.indices], sets.levels > 1
-    arithmetic = np.bincount(sets.rows, ratios, len(sets))[several] / sets.levels[several]
-    geometric = np.exp(np.bincount(sets.rows, np.log(ratios), len(sets))[several] / sets.levels[several])
-    scumbles = np.zeros(len(sets))
-    scumbles[several] = np.maximum(1 - geometric / arithmetic, 0)
-    return scumbles

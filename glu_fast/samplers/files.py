@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,10 @@ import pyarrow as pa
 from glu_serving.errors import GluError
 
 from .._support.output import PathLike, check_output
+from .._support.threads import thread_limit
 from ..glu.census import checked_mask
-from ..glu.cluster import connect
 from ..glu.executors import Executor, LocalExecutor
-from ..glu.filters import Filters
+from ..glu.filters import Filtered, Filters
 from ..glu.passes import Selection, select_rows
 from ..glu.report import Report
 from ..tables import ReadOptions, Scan, check_table_output, gather_labels, scan_dataset
@@ -47,19 +46,21 @@ def resample_files(
     resampling, filters = resampling or Resampling(), Filters(min_words, drop_unlabelled)
     if scheduler is not None and resampling.method != "glu":
         raise GluError(f"Only GLU runs on a cluster; leave out --scheduler for the method {resampling.method}.")
-    scan = scan_dataset(source, options)
-    check_table_output(output, inputs=scan.inputs, force=force)
+    with thread_limit(n_jobs):
+        scan = scan_dataset(source, options)
+        check_table_output(output, inputs=scan.inputs, force=force)
+        if report is not None:
+            _check_report(report, output, inputs=scan.inputs, force=force)
+        if scheduler is None:
+            selection = _select(scan, resampling, filters, n_jobs=n_jobs)
+            scan.write_rows(selection.positions, selection.part_rows, output, force)
+        else:
+            selection = _resample_on_cluster(scan, resampling, filters, output, force, scheduler)
+    outcome = selection.report
     if report is not None:
-        _check_report(report, output, inputs=scan.inputs, force=force)
-    with nullcontext() if scheduler is None else connect(scheduler) as cluster:
-        positions, part_rows, outcome = _select(scan, resampling, filters, n_jobs=n_jobs, cluster=cluster)
-        scan.write_rows(positions, part_rows, output, force, map=cluster and cluster.stream)
-    if report is not None:
-        from ..core.imbalance import Imbalance
         from ._report_page import write_resampling_report
 
-        before, after = (Imbalance(outcome.label_sets, sizes) for sizes in (outcome.before, outcome.after))
-        write_resampling_report(report, before, after, inputs=scan.inputs, force=force)
+        write_resampling_report(report, outcome, inputs=scan.inputs, force=force)
     return outcome
 
 
@@ -70,7 +71,20 @@ def select_positions(
 
     With `among`, a boolean for each row of the scan, the method sees only the rows where that is true.
     """
-    return _select(scan, resampling, Filters(), among, n_jobs).positions
+    with thread_limit(n_jobs):
+        return _select(scan, resampling, Filters(), among, n_jobs).positions
+
+
+def _resample_on_cluster(
+    scan: Scan, resampling: Resampling, filters: Filters, output: PathLike, force: bool, scheduler: Any
+) -> Selection:
+    from ..glu.cluster import connect
+    from ._cluster_output import write_from_cluster
+
+    with connect(scheduler) as cluster:
+        selection = _select(scan, resampling, filters, cluster=cluster)
+        write_from_cluster(scan, selection, output, force, cluster)
+    return selection
 
 
 def _check_report(report: PathLike, output: PathLike, *, inputs: list[Any], force: bool) -> None:
@@ -91,20 +105,22 @@ def _select(
         local = LocalExecutor(n_jobs, spill=sum(part.size for part in scan.parts) > SPILL_BYTES)
         selection = select_rows(scan.parts, resampling.rule(), cluster or local, filters, among)
     else:
-        selection = _select_in_memory(scan, resampling, filters, among)
+        selection = _select_in_memory(scan, resampling, filters, among, n_jobs)
     label_sets = gather_labels(scan, [selection.report.label_sets])
     return selection._replace(report=replace(selection.report, label_sets=label_sets))
 
 
-def _select_in_memory(scan: Scan, resampling: Resampling, filters: Filters, among: np.ndarray | None) -> Selection:
+def _select_in_memory(
+    scan: Scan, resampling: Resampling, filters: Filters, among: np.ndarray | None, n_jobs: int | None
+) -> Selection:
     with_texts = filters.needs_texts or resampling.needs_texts
     parts = list(scan.map(lambda part: [list(part.batches(texts=with_texts))], "Reading"))
     batches = [batch for part in parts for batch in part]
     labels = gather_labels(scan, [batch.labels for batch in batches])
     texts = pa.concat_arrays([batch.texts for batch in batches]) if with_texts else pa.nulls(len(labels))
-    dropped = dict.fromkeys(filters.names, 0)
-    passed = filters.apply(texts, labels, dropped)
+    filtered = Filtered.none(filters)
+    passed = filters.apply(texts, labels, filtered)
     rows = np.flatnonzero(passed if among is None else passed & checked_mask(among, len(passed)))
-    sampler = resampling.sampler().fit(texts.take(rows), labels.take(rows))
+    sampler = resampling.sampler(n_jobs).fit(texts.take(rows), labels.take(rows))
     part_rows = [sum(len(batch.labels) for batch in part) for part in parts]
-    return Selection(rows[sampler.sample_indices_], part_rows, replace(sampler.report_, filtered=dropped))
+    return Selection(rows[sampler.sample_indices_], part_rows, sampler.report_.after_filters(filtered))

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from glu_fast import GluError, GroupLevelUnderSampler, ReadOptions, Resampling, resample_files
-from glu_fast.glu import cluster
+from glu_fast._support import threads
+from glu_fast.glu import cluster, partitions
 from glu_fast.samplers import files
 from glu_fast.samplers.methods import METHODS
 from glu_fast.tables import read_table, scan_dataset, write_table
@@ -136,6 +138,28 @@ def test_positions_among_some_rows_are_the_samplers_on_those_rows(corpus, tmp_pa
         files.select_positions(scan, resampling, among[1:])
 
 
+def test_coded_counts_keep_rare_terms_and_large_counts(corpus, tmp_path, streamed, monkeypatch):
+    """With twenty common terms, nearly every row has a rare one."""
+    table, y = corpus
+    texts = [text + " again" * 300 * (row % 500 == 0) for row, text in enumerate(table["text"].to_pylist())]
+    table = table.set_column(1, "text", pa.array(texts))
+    commonest = partitions.commonest_terms
+    monkeypatch.setattr(partitions, "commonest_terms", lambda terms: commonest(terms)[:20])
+    resample_files(shard(table, tmp_path / "in", "parquet"), tmp_path / "out", OPTIONS, Resampling(keep=0.2))
+    assert ids(tmp_path / "out") == expected_ids((table, y), 0.2)
+
+
+@pytest.mark.parametrize("method", ["glu", "nearmiss"])
+def test_one_job_is_one_thread(corpus, tmp_path, streamed, monkeypatch, method):
+    folder, arrow_threads = shard(corpus[0], tmp_path / "in", "csv"), []
+    monkeypatch.setattr(threads, "core_count", lambda: 4)
+    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("A thread was started."))
+    monkeypatch.setattr(pa, "cpu_count", lambda: 4)
+    monkeypatch.setattr(pa, "set_cpu_count", arrow_threads.append)
+    resample_files(folder, tmp_path / "out", OPTIONS, Resampling(method), n_jobs=1)
+    assert (arrow_threads[0], set(arrow_threads[:-1]), arrow_threads[-1]) == (1, {1}, 4)
+
+
 def test_an_arrow_dataset(corpus, tmp_path):
     resample_files(pyarrow.dataset.dataset(shard(corpus[0], tmp_path / "in", "parquet")), tmp_path / "out.csv")
     assert ids(tmp_path / "out.csv") == expected_ids(corpus)
@@ -176,6 +200,26 @@ def test_a_cluster_by_address_with_relative_paths(cli, corpus, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     cli("resample", "in.parquet", "-o", "out", "--scheduler", client.scheduler.address, "--keep", 0.2)
     assert ids("out") == expected_ids(corpus, 0.2)
+
+
+def test_workers_write_their_own_shards_into_a_folder_that_they_share(corpus, tmp_path, monkeypatch, streamed, client):
+    folder, output, expected = shard(corpus[0], tmp_path / "in", "parquet"), tmp_path / "out", expected_ids(corpus)
+    resample_files(folder, output, OPTIONS, scheduler=client)
+    assert len(list(output.glob("*.parquet"))) > 1
+    assert pq.read_table(output)["id"].to_pylist() == expected
+    monkeypatch.setattr(cluster.ClusterExecutor, "can_write", lambda *_: False)
+    resample_files(folder, output, OPTIONS, scheduler=client, force=True)
+    assert [path.name for path in output.glob("*.parquet")] == ["part-00000.parquet"]
+    assert ids(output) == expected
+    assert sorted(os.listdir(tmp_path)) == ["in", "out"]
+
+
+def test_shards_from_workers_have_one_type_a_column(corpus, tmp_path, streamed, client):
+    for number in range(12):
+        stars = pa.array([4.5 if number == 1 else 4] * 500)
+        write_table(tmp_path / f"in/{number}.parquet", corpus[0].slice(500 * number, 500).append_column("n", stars))
+    resample_files(tmp_path / "in", tmp_path / "out", OPTIONS, scheduler=client)
+    assert set(pq.read_table(tmp_path / "out")["n"].to_pylist()) == {4, 4.5}
 
 
 def test_a_worker_killed_mid_run(corpus, tmp_path, monkeypatch, streamed, client):

@@ -45,6 +45,18 @@ def test_features_give_the_same_rows_sparse_dense_or_shuffled(generate, small_ch
     assert sorted(rows[GroupLevelUnderSampler().fit(X.toarray()[rows], y[rows]).sample_indices_]) == expected
 
 
+@pytest.mark.parametrize("rule", RULES, ids=str)
+def test_embeddings_give_the_rows_of_their_sparse_form(generate, small_chunks, rule):
+    """Copies make ties, which content hashes settle; the reference is larger than the search's first block."""
+    small_chunks()
+    rng = np.random.default_rng(0)
+    y = np.repeat(list("abc"), [700, 500, 150])
+    X = rng.normal(size=(400, 20)) * (rng.random((400, 20)) < 0.9) * (rng.random((400, 1)) < 0.98)
+    X = X[rng.integers(400, size=len(y))]
+    dense, sparse = (GroupLevelUnderSampler(**rule).fit(form, y).sample_indices_ for form in (X, csr_array(X)))
+    assert dense.tolist() == sparse.tolist()
+
+
 def test_the_seed_matters_and_copies_do_not_move_as_one():
     texts, y = ["a copy"] * 500 + [f"text {n}x" for n in range(500)], ["a"] * 1000
     draws = [kept_texts(texts, y, keep=100, select="random", random_state=seed) for seed in range(5)]

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from glu_fast.core.vectors import Csr
-from glu_fast.search.neighbours import Reference
+from glu_fast.search.neighbours import DenseReference, Reference
 
 pytestmark = pytest.mark.kernel
 
@@ -65,6 +65,16 @@ def test_exact_scores_depend_on_no_order_and_no_other_row(kind):
     with_negative = np.vstack([queries[::-1, columns], -queries[:1]])
     assert shuffled.farthest(csr(with_negative), 3)[0][-2::-1].tolist() == scores.tolist()
     assert [shuffled.farthest(csr(query[None, columns]), 3)[0][0] for query in queries] == scores.tolist()
+
+
+def test_a_dense_reference_gives_the_same_scores_to_the_last_bit(kind):
+    rng = np.random.default_rng(0)
+    rows, queries = make(kind, 700, rng), make(kind, 100, rng)
+    scores, reference = Reference(csr(rows)).farthest(csr(queries), 3)[0], DenseReference(rows)
+    assert reference.farthest(queries, 3, np.full(100, np.inf))[0].tolist() == scores.tolist()
+    limits = scores + rng.normal(0, 0.02, 100)
+    found, exact = reference.farthest(queries, 3, limits)
+    assert np.where(exact, found == scores, (limits < found) & (found <= scores)).all()
 
 
 def test_the_first_bound_decides_short_rows_and_rules_out_long_ones():

@@ -4,9 +4,6 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from glu_fast.core.labels import as_labels
-from glu_fast.samplers._report_page import write_resampling_report
-
 pytestmark = pytest.mark.kernel
 
 
@@ -55,10 +52,3 @@ def test_label_names_stay_text(cli, file, tmp_path):
     assert "\x1b" not in outcome.out
     assert "<script" not in page
     assert "&lt;script&gt;" in page
-
-
-def test_resampling_report(tmp_path):
-    write_resampling_report(
-        tmp_path / "page.html", as_labels([["a"]] * 1200 + [["a", "b"], ["c"]]), as_labels([["a"], ["c"]])
-    )
-    assert "1,202 rows in 3 label sets became 2 rows in 2." in (tmp_path / "page.html").read_text(encoding="utf-8")
