@@ -16,7 +16,7 @@ from benchmarks.common import DATA, GLU_FAST, process, seconds, show
 from benchmarks.corpus import as_lists, paper_corpus
 from glu_fast import GroupLevelUnderSampler
 from glu_fast.comparison._trial import LabelledTexts, quick_scores
-from glu_fast.evaluation import evaluate, tune_thresholds
+from glu_fast.evaluation import calibrate, evaluate, tune_thresholds
 from glu_fast.linear import COST
 from glu_fast.tables import ReadOptions, read_dataset
 
@@ -45,6 +45,11 @@ def sklearn_thresholds(y, scores):
         cuts[np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1])]
 
 
+def sklearn_calibration(y, logits):
+    for truth, column in zip(y.T, logits.T, strict=True):
+        LogisticRegression().fit(column[:, None], truth)
+
+
 def sklearn_bootstrap(y, scores, resamples):
     rng, predicted = np.random.default_rng(0), scores >= 0.5
     for rows in rng.integers(len(y), size=(resamples, len(y))):
@@ -62,6 +67,8 @@ def metric_races(n_rows, n_labels):
     size = f"{n_rows:,} x {n_labels}"
     yield race("All metrics", size, lambda: sklearn_metrics(y, scores), lambda: evaluate(y, scores).to_dict())
     yield race("Thresholds", size, lambda: sklearn_thresholds(y, scores), lambda: tune_thresholds(y, scores))
+    logits = np.log(scores / (1 - scores))
+    yield race("Calibration", size, lambda: sklearn_calibration(y, logits), lambda: calibrate(y, logits))
     if y.size < 1e6:
         result = evaluate(y, scores)
         yield race("200 resamples", size, lambda: sklearn_bootstrap(y, scores, 200), lambda: result.intervals(200))

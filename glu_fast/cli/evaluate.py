@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from glu_serving.errors import GluError
+from glu_serving.command import Threshold
+from glu_serving.errors import GluError, listing
 
 from ..tables import ReadOptions
 from ._console import Force, Json, Report, print_json, print_table, say
 from ._table_options import table_options
 
 if TYPE_CHECKING:
-    from ..evaluation import Evaluation, SideBySide
+    from ..evaluation import AspectScores, Evaluation, SideBySide
+
+_MOST_LABELS = 100  # lines of the table of labels
+_MOST_CLASSES = 20  # columns of the confusion matrix
 
 
 @table_options
@@ -22,7 +27,14 @@ def evaluate(
     models: Annotated[list[Path], typer.Argument(metavar="RUN|BUNDLE...", help="One or more trained models.")],
     data: Annotated[str, typer.Argument(metavar="DATA", help="The test rows: a file, glob or folder.")],
     options: ReadOptions,
+    threshold: Threshold = None,
     report: Report = None,
+    report_texts: Annotated[
+        bool, typer.Option("--report-texts", help="Quote the texts of the worst mistakes in the page.")
+    ] = False,
+    errors: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the wrong rows, with the most confident mistake first.")
+    ] = None,
     regimes: Annotated[
         str, typer.Option(metavar="LOW,HIGH", help="The F1 at which a label is unstable, and high-confidence.")
     ] = "0.25,0.55",
@@ -33,6 +45,7 @@ def evaluate(
 ) -> None:
     """Score runs or bundles on test data, with their stored thresholds. Two models are also set side by side."""
     import glu_training
+    from glu_serving.thresholds import parse_thresholds
 
     from ..evaluation import comparable, side_by_side
 
@@ -40,7 +53,10 @@ def evaluate(
         models,
         data,
         options=options,
+        thresholds=partial(parse_thresholds, threshold) if threshold else None,
         report=report,
+        report_texts=report_texts,
+        errors=errors,
         regime_bounds=_bounds(regimes),
         device=device,
         trust_remote_code=trust_remote_code,
@@ -55,6 +71,8 @@ def evaluate(
         print_json(scored | {"side_by_side": gaps and gaps.to_dict()})
     else:
         _print(results, gaps)
+        for path in filter(None, (errors, report)):
+            say(f"Wrote {path}.")
 
 
 def _bounds(text: str) -> tuple[float, float]:
@@ -66,19 +84,49 @@ def _bounds(text: str) -> tuple[float, float]:
 
 
 def _print(results: dict[str, Evaluation], gaps: SideBySide | None) -> None:
+    """The long tables come first, so that the findings and the main scores are what stays on the screen."""
+    from ..evaluation import findings
+
     for name, result in results.items():
-        columns = (result.labels, result.support.tolist(), result.precision, result.recall, result.f1, result.regimes)
-        print_table(("label", "rows", "precision", "recall", "F1", "regime"), zip(*columns, strict=True), name)
+        _print_labels(name, result)
+        if result.aspects is not None:
+            _print_aspects(result.aspects)
+        for finding in findings(result):
+            say(f"- {finding}")
         say()
-        if result.confusion is not None:
-            rows = [(label, *counts) for label, counts in zip(result.labels, result.confusion.tolist(), strict=True)]
-            print_table(("true \\ predicted", *result.labels), rows)
-            say()
     print_table(
-        ("model", "rows", "macro-F1", "micro-F1", "accuracy (whole label set)"),
-        [(name, each.rows, each.macro_f1, each.micro_f1, each.subset_accuracy) for name, each in results.items()],
+        ("model", "rows", "macro-F1", "micro-F1", "accuracy (whole label set)", "calibration error"),
+        [
+            (name, result.rows, result.macro_f1, result.micro_f1, result.subset_accuracy, result.calibration_error)
+            for name, result in results.items()
+        ],
     )
     if gaps is not None:
         gap = gaps.macro_f1
         say()
+        if scope := gaps.scope(*results):
+            say(scope)
         say(f"Macro-F1, first minus second: {gap.difference:+.3f} (95% interval {gap.low:+.3f} to {gap.high:+.3f}).")
+    elif len(results) == 2:
+        say("The models share no label, or read the rows' labels differently, so they are not compared.")
+
+
+def _print_labels(name: str, result: Evaluation) -> None:
+    records = result.records()
+    if len(records) > _MOST_LABELS:
+        name += f": the {_MOST_LABELS} commonest of {len(records):,} labels; --json has them all"
+        records = sorted(records, key=lambda record: -record["support"])[:_MOST_LABELS]
+    keys = {"label": "label", "rows": "support", "precision": "precision", "recall": "recall", "F1": "f1"}
+    keys |= {"regime": "regime"}
+    print_table(list(keys), [[record[key] for key in keys.values()] for record in records], name)
+    say()
+    if len(result.labels) <= _MOST_CLASSES and (confusion := result.confusion) is not None:
+        rows = [(label, *counts) for label, counts in zip(result.labels, confusion.tolist(), strict=True)]
+        print_table(("true \\ predicted", *result.labels), rows)
+        say()
+
+
+def _print_aspects(aspects: AspectScores) -> None:
+    print_table(("aspect", "mentions", "precision", "recall", "F1", "right value"), aspects.rows())
+    say(f"Macro-F1 over {listing(aspects.per_value)}, all aspects together: {aspects.macro_f1:.3f}.")
+    say()

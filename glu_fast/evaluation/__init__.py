@@ -3,8 +3,10 @@
 from ._aspects import AspectScore, AspectScores
 from ._calibration import Calibration, calibrate
 from ._contrast import SideBySide, TTest, comparable, side_by_side, t_test
-from ._metrics import evaluate
-from ._models import score_model
+from ._findings import findings, seen_rows_warning
+from ._metrics import REGIME_BOUNDS, evaluate
+from ._mistakes import mistakes
+from ._models import real_rows, score_model
 from ._precision import PrecisionThresholds, precision_thresholds
 from ._result import ENOUGH_ROWS, REGIMES, UNPROVEN, UNTESTED, Evaluation
 from ._thresholds import QUIET, tune_thresholds
@@ -13,6 +15,7 @@ __all__ = [
     "ENOUGH_ROWS",
     "QUIET",
     "REGIMES",
+    "REGIME_BOUNDS",
     "UNPROVEN",
     "UNTESTED",
     "AspectScore",
@@ -25,8 +28,12 @@ __all__ = [
     "calibrate",
     "comparable",
     "evaluate",
+    "findings",
+    "mistakes",
     "precision_thresholds",
+    "real_rows",
     "score_model",
+    "seen_rows_warning",
     "side_by_side",
     "t_test",
     "tune_thresholds",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,10 @@ class AspectScores:
     per_aspect: dict[str, AspectScore]
     per_value: dict[str, float]  # the F1 of each value, and of "not mentioned", over all aspects together
     macro_f1: float  # the mean of `per_value`, which is IndoNLU's measure (Wilie et al. 2020)
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        """A table: each aspect's name and the fields of its score, and last those of all aspects together."""
+        return [(name, *astuple(score)) for name, score in [*self.per_aspect.items(), ("(all)", self.overall)]]
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain JSON values."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from ._outcomes import Counts, Outcomes
 from ._scores import row_chunks
 
 Draws = dict[str, np.ndarray]  # by metric; the first axis runs over the resamples
+_MOST_LABEL_DRAWS = 1 << 23  # resamples x labels that are kept, which bounds memory
+_LEAST_LABEL_DRAWS = 200
 
 
 def bootstrap(models: Sequence[Outcomes], resamples: int, seed: int, per_label: Sequence[str]) -> list[Draws]:
@@ -27,17 +30,17 @@ def bootstrap(models: Sequence[Outcomes], resamples: int, seed: int, per_label: 
     kinds, kind_of_row = _as_one_matrix(models).label_sets()
     sizes, matrix = np.bincount(kind_of_row), kinds.to_sparse().T.astype(np.float64)
     random = np.random.default_rng(seed)
-    draws: list[Draws] = [{} for _ in models]
+    kept_for_labels = max(_LEAST_LABEL_DRAWS, _MOST_LABEL_DRAWS // len(models[0].annotated_rows))
+    parts: list[dict[str, list[np.ndarray]]] = [defaultdict(list) for _ in models]
     for some in row_chunks(resamples, 2 * max(matrix.shape)):
         weights = random.standard_gamma(sizes[:, None], (len(sizes), some.stop - some.start))
         sums = (matrix @ weights * (len(kind_of_row) / weights.sum(0))).T
-        for model, kept, own in zip(models, draws, np.split(sums, len(models), axis=1), strict=True):
+        for model, kept, own in zip(models, parts, np.split(sums, len(models), axis=1), strict=True):
             tp, fp, fn = np.split(own[:, :-1], 3, axis=1)
             for name, values in model.metrics(Counts(tp, fp, fn, own[:, -1])).items():
-                if name not in kept and (values.ndim == 1 or name in per_label):
-                    kept[name] = np.empty((resamples, *values.shape[1:]), float if values.ndim == 1 else np.float32)
-                if name in kept:
-                    kept[name][some] = values
+                if values.ndim == 1 or (name in per_label and some.start < kept_for_labels):
+                    kept[name].append(values)
+    draws = ({name: np.concatenate(kept.pop(name)) for name in list(kept)} for kept in parts)
     return [_centred(own, model.metrics()["macro_f1"]) for own, model in zip(draws, models, strict=True)]
 
 

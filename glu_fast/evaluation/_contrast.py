@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from glu_serving.errors import GluError
+from glu_serving.errors import GluError, listing
 
 from ._bootstrap import bootstrap, interval
 from ._result import Evaluation
@@ -34,6 +34,16 @@ class SideBySide:
     per_label: dict[str, Gap]  # in F1, of the labels that both models have
     only_in_first: tuple[str, ...] = ()  # labels that are left out of every gap
     only_in_second: tuple[str, ...] = ()
+
+    def scope(self, first: str, second: str) -> str | None:
+        """Which labels were left out of the comparison, given the models' names. None if they have the same labels."""
+        sides = {first: self.only_in_first, second: self.only_in_second}
+        left_out = [f"Left out, because only {name} has them: {listing(own)}." for name, own in sides.items() if own]
+        if not left_out:
+            return None
+        return " ".join(
+            [f"The models are compared on the labels that they share ({len(self.per_label):,}).", *left_out]
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain JSON values."""
@@ -76,7 +86,8 @@ def side_by_side(a: Evaluation, b: Evaluation, *, resamples: int = 1000, seed: i
 
     def gaps(metric: str) -> list[Gap]:
         differences = np.atleast_1d(first[metric] - second[metric])
-        return _gaps(differences, (first_draws[metric] - second_draws[metric]).reshape(resamples, -1))
+        draws = first_draws[metric] - second_draws[metric]
+        return _gaps(differences, draws.reshape(len(draws), -1))
 
     per_label = dict(zip(shared, gaps("f1"), strict=True))
     only_in_a, only_in_b = _without(a.labels, b.labels), _without(b.labels, a.labels)

@@ -51,13 +51,14 @@ def binned(ranking: Ranking) -> Bins:
     scores, n_rows = ranking.scores, len(ranking.scores)
     edges = _edges(n_rows)
     middles = scores[n_rows - 1 - (edges[:-1] + edges[1:]) // 2]
-    # Rows with one score form a run of ranks, and its positives are spread evenly over that run.
-    fired = ranking.fired[::-1]
-    run_ends = np.unique(fired)
-    run_starts = n_rows - scores.searchsorted(scores[n_rows - run_ends], "right")
-    ranks = np.sort(np.concatenate([[0], run_starts, run_ends]))
-    positives_above = np.interp(edges, ranks, fired.searchsorted(ranks, "right"))
-    return Bins(middles, positives_above[1:] - positives_above[:-1], edges[1:] - edges[:-1])
+    # An edge may fall inside a run of rows with one score. That run's positives are spread evenly over it.
+    at_edges = scores[n_rows - edges[1:]]
+    run_starts, run_ends = n_rows - scores.searchsorted(at_edges, "right"), n_rows - scores.searchsorted(at_edges)
+    before_run, after_run = ranking.fired[::-1].searchsorted([run_starts, run_ends], "right")
+    above_edges = before_run + (after_run - before_run) * (edges[1:] - run_starts) / (run_ends - run_starts)
+    positives = above_edges.copy()
+    positives[1:] -= above_edges[:-1]
+    return Bins(middles, positives, edges[1:] - edges[:-1])
 
 
 def fit_shared(bins: Bins, pull: float) -> np.ndarray:
@@ -91,9 +92,9 @@ def _newton(bins: Bins, prior: np.ndarray, pull: np.ndarray) -> np.ndarray:
     for _ in range(_MOST_STEPS):
         chance = sigmoid(curves[:, :1] * logits + curves[:, 1:])
         errors, weights = sizes * chance - positives, sizes * chance * (1 - chance)
-        gradient = np.c_[(errors * logits).sum(1), errors.sum(1)] + (curves - prior) @ pull
+        gradient = np.array([(errors * logits).sum(1), errors.sum(1)]).T + (curves - prior) @ pull
         cross = weights * logits
-        hessian = np.c_[(cross * logits).sum(1), cross.sum(1), cross.sum(1), weights.sum(1)].reshape(-1, 2, 2)
+        hessian = np.array([[(cross * logits).sum(1), cross.sum(1)], [cross.sum(1), weights.sum(1)]]).T
         step = np.linalg.solve(hessian + pull, gradient[..., None])[..., 0] * reach
         if np.abs(step).max() < 1e-3:
             break

@@ -79,10 +79,10 @@ def evaluate_checked(
     else:
         judged = judge(scored, lambda scores: decide(scores, thresholds, "multilabel", aspects))
 
-    curves, tally = [], ReliabilityTally(scored.scores.dtype)
-    for ranking in rankings(scored):
-        curves.append(Curve(ranking.hits / ranking.fired, ranking.hits / max(ranking.positives, 1)))
-        tally.add(ranking.scores)
+    curves, tally = [], ReliabilityTally(scored.scores.shape[1], scored.scores.dtype)
+    for label, ranking in enumerate(rankings(scored)):
+        curves.append(Curve(ranking.fired, ranking.hits))
+        tally.add(label, ranking.scores)
 
     aspect_scores = None
     if aspects:
@@ -98,7 +98,7 @@ def evaluate_checked(
         truth=scored.truth,
         outcomes=judged.outcomes,
         mistake_confidence=_mistake_confidence(judged, single_label=thresholds is None),
-        reliability=tally.finish(judged.true_scores),
+        reliability=tally.finish(judged.true_scores, judged.outcomes.annotated_rows),
         aspects=aspect_scores,
     )
 

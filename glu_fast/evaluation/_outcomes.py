@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import offsets
+from ..core.arrays import offsets, take_spans
 from ..core.labels import Labels
 from ._scores import Scored, row_chunks
 
@@ -21,6 +21,14 @@ class Counts(NamedTuple):
     fp: np.ndarray  # false positives
     fn: np.ndarray  # false negatives
     wrong_rows: np.ndarray
+
+
+class Swaps(NamedTuple):
+    """Pairs of columns in ascending order: one that was missed, and one that was wrongly given in the same rows."""
+
+    missed: np.ndarray
+    spurious: np.ndarray
+    rows: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +58,14 @@ class Outcomes:
         columns = np.r_[self.found.indices, self.spurious.indices]
         return Labels.from_pairs(rows, columns, len(self.found), self.found.names)
 
+    def swaps(self) -> Swaps:
+        """How many rows have each pair of a missed and a spurious label."""
+        width = len(self.found.names)
+        indptr, entries = take_spans(self.spurious.indptr, self.missed.rows)
+        missed = np.repeat(self.missed.indices.astype(np.int64), indptr[1:] - indptr[:-1])
+        pairs, rows = np.unique(missed * width + self.spurious.indices[entries], return_counts=True)
+        return Swaps(pairs // width, pairs % width, rows)
+
     def only(self, names: tuple[str, ...]) -> Outcomes:
         """The outcomes of some labels, in this order."""
         position = {name: column for column, name in enumerate(self.found.names)}
@@ -61,7 +77,8 @@ class Outcomes:
         """Every metric that follows from these outcomes' counts, or from reweighted `counts` of the same rows."""
         tp, fp, fn, wrong_rows = counts or self.counts
         each = label_scores(tp, fp, fn)
-        macro = {name: values[..., self.annotated_rows > 0].mean(-1) for name, values in each.items()}
+        n_labels = np.count_nonzero(self.annotated_rows)  # the others have scores of 0, which add nothing
+        macro = {name: values.sum(-1) / n_labels for name, values in each.items()}
         micro = label_scores(tp.sum(-1), fp.sum(-1), fn.sum(-1))
         hamming = (fp + fn).sum(-1) / self.annotated_rows.sum()
         return {
@@ -77,7 +94,7 @@ class Outcomes:
 
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """`part / whole`, and 0 where both are 0."""
-    return part / np.where(whole > 0, whole, 1)
+    return part / (whole + (whole == 0))
 
 
 def label_scores(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray) -> dict[str, np.ndarray]:

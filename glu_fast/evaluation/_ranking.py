@@ -46,12 +46,13 @@ def rankings(scored: Scored) -> Iterator[Ranking]:
     """Each label's ranking. Precision and F1 peak only at positives, so no other row needs to be located."""
     truth, scores, annotated = scored
     by_label = np.argsort(truth.indices.astype(np.min_scalar_type(len(truth.names))), kind="stable")
-    positive_rows, bounds = truth.rows[by_label], offsets(truth.counts)
-    block_width = max(_CACHE_LINE, CELLS_AT_ONCE // 16 // len(truth))
+    positive_rows, bounds = truth.rows[by_label], offsets(truth.counts).tolist()
+    block_width = max(_CACHE_LINE, CELLS_AT_ONCE // 4 // len(truth))
     for first in range(0, len(truth.names), block_width):
         for label, column in enumerate(_transposed(scores[:, first : first + block_width]), first):
-            own = np.sort(column[positive_rows[bounds[label] : bounds[label + 1]]])
+            own = column[positive_rows[bounds[label] : bounds[label + 1]]]
             known = column if annotated is None else column[annotated[:, label]]
+            own.sort()
             known.sort()
             yield Ranking(known, len(known) - known.searchsorted(own), len(own) - own.searchsorted(own))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,13 +26,15 @@ class Reliability:
     def error(self, first_bin: int = 0) -> float:
         """The mean distance between a bin's mean score and its share of true labels, weighted by its count."""
         counts, gaps = self.counts[first_bin:], np.abs(self.mean_scores - self.shares_true)[first_bin:]
-        return float(ratio(counts @ gaps, counts.sum()))
+        return float(counts @ gaps / max(counts.sum(), 1))
 
     def records(self) -> list[dict[str, Any]]:
         """The bins that hold a score."""
-        columns = zip(_LOWER_EDGES, self.counts, self.mean_scores, self.shares_true, strict=True)
+        columns = zip(
+            *(x.tolist() for x in (_LOWER_EDGES, self.counts, self.mean_scores, self.shares_true)), strict=True
+        )
         return [
-            {"from": float(edge), "scores": int(count), "mean_score": float(mean), "share_true": float(share)}
+            {"from": edge, "scores": count, "mean_score": mean, "share_true": share}
             for edge, count, mean, share in columns
             if count
         ]
@@ -40,31 +43,36 @@ class Reliability:
 class ReliabilityTally:
     """Gathers `Reliability` label by label from sorted scores, where a bin is a slice."""
 
-    def __init__(self, dtype: np.dtype) -> None:
+    def __init__(self, n_labels: int, dtype: np.dtype) -> None:
         self._edges = _LOWER_EDGES.astype(dtype)
-        self._counts, self._sums = np.zeros(_N_BINS, np.int64), np.zeros(_N_BINS)
+        self._edge_list = self._edges.tolist()
+        self._starts = np.zeros((n_labels, _N_BINS + 1), np.int64)  # of each bin, and where the last ends
+        self._sums = np.zeros((n_labels, _N_BINS))  # meaningless for an empty bin
         self._squares = 0.0
         self._are_probabilities = True
 
-    def add(self, ascending: np.ndarray) -> None:
+    def add(self, label: int, ascending: np.ndarray) -> None:
         """Count one label's scores."""
         if not len(ascending):
             return
-        if ascending[0] < 0 or ascending[-1] > 1:
+        highest = ascending.item(-1)
+        if ascending.item(0) < 0 or highest > 1:
             self._are_probabilities = False
             return
         starts = ascending.searchsorted(self._edges)
-        counts = np.append(starts[1:], len(ascending)) - starts
-        filled = counts > 0
-        self._counts += counts
-        self._sums[filled] += np.add.reduceat(ascending, starts[filled])
-        self._squares += float(ascending @ ascending)
+        reached = bisect(self._edge_list, highest)
+        self._starts[label, :-1] = starts
+        self._sums[label, :reached] = np.add.reduceat(ascending, starts[:reached])
+        self._squares += float(ascending.dot(ascending))
 
-    def finish(self, true_scores: np.ndarray) -> Reliability | None:
+    def finish(self, true_scores: np.ndarray, annotated_rows: np.ndarray) -> Reliability | None:
         """The result, given the scores of the labels that apply. None if some score lies outside 0 to 1."""
         if not self._are_probabilities:
             return None
-        positives = np.diff(np.sort(true_scores).searchsorted(self._edges), append=len(true_scores))
+        self._starts[:, -1] = annotated_rows
+        sizes = self._starts[:, 1:] - self._starts[:, :-1]
+        counts, sums = sizes.sum(0), (self._sums * (sizes > 0)).sum(0)
+        positives = np.diff([*np.sort(true_scores).searchsorted(self._edges).tolist(), len(true_scores)])
         squared_error = self._squares - 2 * true_scores.sum(dtype=np.float64) + len(true_scores)
-        brier_score = max(0.0, float(squared_error / self._counts.sum()))
-        return Reliability(self._counts, ratio(self._sums, self._counts), ratio(positives, self._counts), brier_score)
+        brier_score = max(0.0, float(squared_error / counts.sum()))
+        return Reliability(counts, ratio(sums, counts), ratio(positives, counts), brier_score)

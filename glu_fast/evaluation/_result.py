@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,8 +30,16 @@ _MOST_CLASSES = 1000  # in a confusion matrix, whose size is their square
 class Curve(NamedTuple):
     """A label's precision and recall with the threshold at each of its true rows, from the lowest score up."""
 
-    precision: np.ndarray
-    recall: np.ndarray
+    fired: np.ndarray  # how many rows score at least as high as that one
+    hits: np.ndarray  # how many of those have the label
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.hits / self.fired
+
+    @property
+    def recall(self) -> np.ndarray:
+        return self.hits / max(len(self.hits), 1)
 
 
 class Confusion(NamedTuple):
@@ -84,15 +93,15 @@ class Evaluation(Displayed):
         """Whether each row gets exactly one label, its class."""
         return self.thresholds is None
 
-    @property
+    @cached_property
     def support(self) -> np.ndarray:
         """How many rows have each label."""
         return self.truth.counts
 
-    @property
+    @cached_property
     def average_precision(self) -> np.ndarray:
         """The area under each label's precision-recall curve, which no threshold affects."""
-        return np.array([curve.precision.mean() if len(curve.precision) else 0.0 for curve in self.curves])
+        return np.array([curve.precision.sum() for curve in self.curves]) / np.maximum(self.support, 1)
 
     @property
     def macro_average_precision(self) -> float:
@@ -119,20 +128,21 @@ class Evaluation(Displayed):
         """The mean squared difference between a score and the truth, 0 or 1."""
         return self.reliability and self.reliability.brier_score
 
-    @property
+    @cached_property
     def regimes(self) -> list[str]:
         """Each label's regime: one of `REGIMES`, "unproven" for a high F1 on under ten rows, or "untested" for none."""
         low, high = self.regime_bounds
-        support, is_high = self.support, self.f1 >= high
-        conditions = [support == 0, is_high & (support < ENOUGH_ROWS), is_high, self.f1 >= low]
-        return np.select(conditions, [UNTESTED, UNPROVEN, *REGIMES[:2]], REGIMES[2]).tolist()
+        regimes = np.array([*REGIMES, UNPROVEN, UNTESTED])[(self.f1 < high) * 1 + (self.f1 < low)]
+        regimes[(self.f1 >= high) & (self.support < ENOUGH_ROWS)] = UNPROVEN
+        regimes[self.support == 0] = UNTESTED
+        return regimes.tolist()
 
     def labels_by_regime(self) -> dict[str, list[str]]:
         """The labels of each regime, with the highest F1 first."""
         members: dict[str, list[str]] = {regime: [] for regime in (REGIMES[0], UNPROVEN, *REGIMES[1:], UNTESTED)}
-        regimes = self.regimes
-        for column in np.argsort(-self.f1, kind="stable"):
-            members[regimes[column]].append(self.labels[column])
+        regimes, labels = self.regimes, self.labels
+        for column in np.argsort(-self.f1, kind="stable").tolist():
+            members[regimes[column]].append(labels[column])
         return members
 
     @property
@@ -153,19 +163,15 @@ class Evaluation(Displayed):
         """True class x predicted class, for a single-label task of up to 1,000 classes; otherwise None."""
         if not self.single_label or len(self.labels) > _MOST_CLASSES:
             return None
-        return self._swaps().toarray() + np.diag(self.outcomes.counts.tp)
+        matrix, swaps = np.diag(self.outcomes.counts.tp), self.outcomes.swaps()
+        matrix[swaps.missed, swaps.spurious] = swaps.rows
+        return matrix
 
     def confusions(self, most: int = 20) -> list[Confusion]:
         """The labels that are most often taken for one another."""
-        swaps = self._swaps().tocoo()
-        commonest = np.lexsort((swaps.col, swaps.row, -swaps.data))[:most]
-        return [
-            Confusion(self.labels[swaps.row[at]], self.labels[swaps.col[at]], int(swaps.data[at])) for at in commonest
-        ]
-
-    def _swaps(self) -> Any:
-        """A sparse array, missed label x spurious label, of how many rows have both."""
-        return self.outcomes.missed.to_sparse().T.astype(np.int64) @ self.outcomes.spurious.to_sparse()
+        swaps, labels = self.outcomes.swaps(), self.labels
+        commonest = np.array(swaps).T[np.argsort(-swaps.rows, kind="stable")[:most]]
+        return [Confusion(labels[missed], labels[spurious], rows) for missed, spurious, rows in commonest.tolist()]
 
     def wrong_rows(self) -> np.ndarray:
         """The positions of the rows with a missed or a wrongly given label, with the most confident mistake first."""

@@ -31,12 +31,17 @@ class Scored(NamedTuple):
 
 def check_scores(y_true: Any, scores: Any, names: Sequence[str] | None = None, annotated: Any = None) -> Scored:
     """Check what a caller passed, and put the true labels in the column order of `scores`."""
-    scores = _as_floats(scores)
+    scores = as_floats(scores)
     if names is not None and not len(names) == len(set(map(str, names))) == scores.shape[1]:
         raise GluError(f"The scores have {scores.shape[1]} columns, so labels must be that many different names.")
     truth = _match_columns(y_true, scores.shape[1], None if names is None else tuple(map(str, names)))
     if len(truth) != len(scores):
         raise GluError(f"y_true has {len(truth):,} rows but the scores have {len(scores):,}.")
+    return only_annotated(truth, scores, annotated)
+
+
+def only_annotated(truth: Labels, scores: Any, annotated: Any) -> Scored:
+    """Drop the true labels of the cells that are not annotated."""
     if annotated is None:
         return Scored(truth, scores, None)
     annotated = np.asarray(annotated)
@@ -89,12 +94,12 @@ def row_chunks(n_rows: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
-def _as_floats(scores: Any) -> np.ndarray:
+def as_floats(scores: Any) -> np.ndarray:
+    """The scores as a finite float array, rows x labels. An array of float32 or float64 is not copied."""
     try:
         scores = np.asarray(scores)
-        scores = scores.astype(
-            np.result_type(scores.dtype if scores.dtype.kind in "biuf" else float, np.float32), copy=False
-        )
+        if scores.dtype not in (np.float32, np.float64):
+            scores = scores.astype(np.float32 if scores.dtype in (np.bool_, np.float16) else np.float64)
     except (TypeError, ValueError):
         raise GluError("The scores must be an array of numbers, rows x labels.") from None
     if scores.ndim != 2 or not scores.size:
@@ -133,10 +138,10 @@ def _holds_names(y_true: Any) -> bool:
 
 def logit(probabilities: np.ndarray) -> np.ndarray:
     """Finite log-odds, even of 0 and 1."""
-    probabilities = np.clip(probabilities, 1e-15, 1 - 1e-8)
+    probabilities = np.minimum(np.maximum(probabilities, 1e-15), 1 - 1e-8)
     return np.log(probabilities / (1 - probabilities))
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     """The inverse of `logit`, in float64."""
-    return 1 / (1 + np.exp(-np.clip(logits, -40, 40)))
+    return 1 / (1 + np.exp(np.minimum(-logits, 40)))

@@ -9,14 +9,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ..evaluation import REGIMES, Evaluation, SideBySide
-from .page import COLORS, GREY, Figure, plain_log_ticks, plot, shorten
+from ..evaluation import ENOUGH_ROWS, REGIMES, Evaluation, SideBySide
+from .page import COLORS, GREY, Figure, plain_log_ticks, plot, plot_grid, shorten
 
 Evaluations = Mapping[str, Evaluation]
 Intervals = Mapping[str, Mapping[str, np.ndarray]]
 
 _HALF = 5.0, 3.6
 _MOST_LABELS = 40  # named along one axis
+_MOST_CURVES = 15
+_CURVE_POINTS = 200
 
 
 def macro_against_micro(evaluations: Evaluations, intervals: Intervals) -> Figure:
@@ -48,10 +50,14 @@ def f1_against_support(evaluations: Evaluations) -> Figure:
         supports = np.concatenate([result.support for result in evaluations.values()])
         most = max(supports.max(), 1)
         axes.set_xlim(supports[supports > 0].min(initial=most) / 1.6, most * 1.6)
+        axes.axvspan(0.1, ENOUGH_ROWS - 0.5, color=GREY, alpha=0.12, linewidth=0)
         axes.set(xscale="log", ylim=(-0.03, 1.03), xlabel="rows with the label", ylabel="F1")
         plain_log_ticks(axes.xaxis)
         _legend(axes, points, evaluations)
-    return Figure(axes.figure, "Each label's F1 against its rows. Dashed lines part the regimes.")
+    return Figure(
+        axes.figure,
+        f"Each label's F1 against its rows. Dashed lines part the regimes. Grey is under {ENOUGH_ROWS} rows.",
+    )
 
 
 def regime_means(evaluations: Evaluations) -> Figure:
@@ -96,16 +102,70 @@ def label_gaps(gaps: SideBySide, first: str, second: str) -> Figure:
 
 def precision_and_recall(result: Evaluation) -> Figure:
     """Both scores of the most frequent labels."""
-    shown = np.argsort(-result.support, kind="stable")[:_MOST_LABELS]
+    support = result.support
+    shown = _commonest(result, _MOST_LABELS)
     with plot(10, 1.1 + 0.2 * len(shown)) as axes:
-        places = _name_rows(axes, [result.labels[at] for at in shown])
+        places = _name_rows(axes, [f"{shorten(result.labels[at], 20)} ({support[at]:,})" for at in shown])
         axes.hlines(places, result.precision[shown], result.recall[shown], color=GREY, linewidth=1.2)
         axes.plot(result.precision[shown], places, "o", color=COLORS[2], label="precision")
         axes.plot(result.recall[shown], places, "D", color=COLORS[3], markersize=4.5, label="recall")
         axes.set_xlim(-0.02, 1.02)
         axes.figure.legend(loc="outside upper center", ncols=2)
     which = "each label" if len(shown) == len(result.labels) else f"the {len(shown)} most frequent labels"
-    return Figure(axes.figure, f"Precision and recall of {which}, the most frequent first.")
+    return Figure(axes.figure, f"Precision and recall of {which}, with their rows in brackets.")
+
+
+def reliability(evaluations: Evaluations) -> Figure:
+    """How often a label applies, against the score that it was given."""
+    known = {name: result.reliability for name, result in evaluations.items() if result.reliability is not None}
+    with plot(*_HALF) as axes:
+        axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8)
+        lines = []
+        for bins in known.values():
+            filled = bins.counts > 0
+            lines += axes.plot(bins.mean_scores[filled], bins.shares_true[filled], "o-", markersize=4.5)
+        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel="score", ylabel="share of times that the label applies")
+        _legend(axes, lines, known)
+    caption = "True probabilities lie on the dashed line. Below it, the model is surer than it should be."
+    return Figure(axes.figure, caption)
+
+
+def score_counts(evaluations: Evaluations) -> Figure:
+    """How many scores lie behind each point of `reliability`."""
+    known = {name: result.reliability for name, result in evaluations.items() if result.reliability is not None}
+    with plot(*_HALF) as axes:
+        lines = [axes.stairs(bins.counts, np.linspace(0, 1, len(bins.counts) + 1), lw=1.6) for bins in known.values()]
+        most = max(bins.counts.max() for bins in known.values())
+        axes.set(yscale="log", ylim=(1, 2 * most), xlim=(-0.02, 1.02), xlabel="score", ylabel="scores")
+        plain_log_ticks(axes.yaxis)
+        _legend(axes, lines, known)
+    return Figure(axes.figure, "How many scores each point rests on. A point with few of them is mostly chance.")
+
+
+def precision_recall_curves(result: Evaluation) -> Figure:
+    """A small plot for each of the most frequent labels."""
+    support, shown = result.support, _commonest(result, _MOST_CURVES)
+    with plot_grid(len(shown), 5, height=1.9) as grid:
+        for axes, at in zip(grid, shown, strict=True):
+            precision, recall = result.curves[at].precision, result.curves[at].recall
+            points = np.linspace(0, len(recall) - 1, min(len(recall), _CURVE_POINTS)).astype(int)
+            axes.step(np.r_[recall[points], 0], np.r_[precision[points], precision[-1]], where="post", linewidth=1.3)
+            axes.plot(result.recall[at], result.precision[at], "o", color=COLORS[5], markersize=5)
+            axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+            axes.set_title(f"{shorten(result.labels[at], 18)} ({support[at]:,})", size=9)
+        for axes in grid[::5]:
+            axes.set_ylabel("precision")
+        for axes in grid[-5:]:
+            axes.set_xlabel("recall")
+    which = "each label" if len(shown) == len(result.labels) else f"the {len(shown)} most frequent labels"
+    caption = f"The precision and recall that other thresholds would give, for {which}. The dot is the model as it is."
+    return Figure(grid[0].figure, caption)
+
+
+def _commonest(result: Evaluation, most: int) -> np.ndarray:
+    """The columns of the most frequent labels, among those that some row has."""
+    support = result.support
+    return np.argsort(-support, kind="stable")[: min(most, np.count_nonzero(support))]
 
 
 def _bars(axes: Axes, heights: Mapping[str, Sequence[float]], groups: Sequence[str]) -> list[np.ndarray]:

@@ -61,6 +61,13 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Bullets:
+    """A list of findings, a sentence or two each."""
+
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Code:
     """A command to copy."""
 
@@ -84,7 +91,7 @@ class Figure:
     caption: str = ""
 
 
-Block = Heading | Text | Code | Table | Figure
+Block = Heading | Text | Bullets | Code | Table | Figure
 
 
 @contextmanager
@@ -92,6 +99,15 @@ def plot(width: float = 10.0, height: float = 3.6) -> Iterator[Axes]:
     """Yield axes in the shared style; afterwards, `Figure(axes.figure, caption)` is the block. Sizes are inches."""
     with matplotlib.rc_context(_STYLE):
         yield matplotlib.figure.Figure((width, height), layout="constrained").subplots()
+
+
+@contextmanager
+def plot_grid(n_plots: int, columns: int, width: float = 10.0, height: float = 2.0) -> Iterator[list[Axes]]:
+    """As `plot`, for small plots in one figure. `height` is that of each row of them."""
+    rows = -(-n_plots // columns)
+    with matplotlib.rc_context(_STYLE):
+        figure = matplotlib.figure.Figure((width, height * rows + 0.4), layout="constrained")
+        yield [figure.add_subplot(rows, columns, at + 1) for at in range(n_plots)]
 
 
 def plain_log_ticks(axis: Axis) -> None:

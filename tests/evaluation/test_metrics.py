@@ -9,7 +9,7 @@ from scipy import sparse, stats
 from sklearn import metrics
 
 from glu_fast import GluError
-from glu_fast.evaluation import evaluate, score_model, side_by_side, t_test
+from glu_fast.evaluation import evaluate, findings, score_model, side_by_side, t_test
 from glu_fast.tables import ReadOptions, read_dataset
 
 
@@ -152,3 +152,99 @@ def test_score_model_matches_names_and_skips_synthetic_rows():
     assert (result.rows, result.macro_f1, result.unknown_labels) == (2, 1, ("view",))
     with pytest.raises(GluError, match="not the model's"):
         score_model(model, read_dataset(table, ReadOptions(text="text", labels="view")))
+
+
+def test_cells_that_are_not_annotated_count_in_no_metric(scored):
+    y, scores = (array[:, :4] for array in scored(0))
+    annotated = np.random.default_rng(1).random(y.shape) < 0.6
+    annotated[:, 3] = False
+    predicted, result = scores >= 0.3, evaluate(y, scores, 0.3, annotated=annotated)
+    known = [(y[rows, at], scores[rows, at]) for at, rows in enumerate(annotated.T[:3])]
+    assert result.macro_f1 == pytest.approx(np.mean([metrics.f1_score(truth, own >= 0.3) for truth, own in known]))
+    assert result.macro_average_precision == pytest.approx(
+        np.mean([metrics.average_precision_score(*k) for k in known])
+    )
+    assert result.micro_f1 == pytest.approx(metrics.f1_score(y[annotated], predicted[annotated]))
+    assert result.hamming_loss == pytest.approx((y != predicted)[annotated].mean())
+    assert result.subset_accuracy == pytest.approx(((y == predicted) | ~annotated).all(1)[annotated.any(1)].mean())
+    assert result.brier_score == pytest.approx(metrics.brier_score_loss(y[annotated], scores[annotated]))
+    assert result.records()[0]["tn"] == (~y & ~predicted & annotated)[:, 0].sum()
+    with pytest.raises(GluError, match="boolean"):
+        evaluate(y, scores, annotated=annotated[:5])
+
+
+def test_aspect_scores_equal_scikit_learn_on_the_flattened_cells():
+    rng = np.random.default_rng(0)
+    values = np.array(["neut", "neg", "pos", "both"])
+    true = rng.choice(values[:3], (300, 2))
+    names = [f"{aspect}={value}" for aspect in ("ac", "wifi") for value in values[1:]]
+    y = (true[:, :, None] == values[1:]).reshape(300, 6)
+    scores = (0.35 * y + 0.65 * rng.random(y.shape)) * [1, 1, 0, 1, 1, 0]
+    by_aspect = scores.reshape(300, 2, 3)
+    given = np.where(by_aspect.max(2) >= 0.5, values[1 + by_aspect.argmax(2)], "neut")
+    found = evaluate(y, scores, labels=names, aspects=[[0, 1, 2], [3, 4, 5]]).aspects
+    assert found.macro_f1 == pytest.approx(metrics.f1_score(true.ravel(), given.ravel(), average="macro"))
+    assert list(found.per_value) == ["(not mentioned)", "neg", "pos"]
+    assert found.per_aspect["wifi"].f1 == pytest.approx(metrics.f1_score(true[:, 1] != "neut", given[:, 1] != "neut"))
+    assert found.overall.polarity_accuracy == pytest.approx(
+        (true == given)[(true != "neut") & (given != "neut")].mean()
+    )
+    with pytest.raises(GluError, match="none twice"):
+        evaluate(y, scores, aspects=[[0, 1], [1, 2]])
+
+
+def test_confusions_curves_and_wrong_rows_equal_brute_force(scored):
+    y, scores = scored(0)
+    predicted, result = scores >= 0.3, evaluate(y, scores, 0.3)
+    swaps = (y & ~predicted).T.astype(int) @ (predicted & ~y)
+    assert [(swaps[int(a), int(b)], n) for a, b, n in result.confusions(5)] == [
+        (n, n) for n in -np.sort(-swaps, None)[:5]
+    ]
+    confidence = np.where(y != predicted, np.abs(scores - y), 0).max(1)
+    assert result.wrong_rows().tolist() == np.argsort(-confidence, kind="stable")[: (confidence > 0).sum()].tolist()
+    points = set(
+        zip(*(axis.round(9) for axis in metrics.precision_recall_curve(y[:, 0], scores[:, 0])[:2]), strict=True)
+    )
+    assert set(zip(*np.round([result.curves[0].precision, result.curves[0].recall], 9), strict=True)) <= points
+
+
+def test_a_label_with_three_rows_is_never_one_to_rely_on():
+    y = np.arange(100)[:, None] < [3, 10]
+    result = evaluate(y, y, labels=["rare", "common"])
+    assert result.regimes == ["unproven", "high-confidence"]
+    assert result.to_dict()["regimes"]["high-confidence"] == ["common"]
+    assert [line.endswith("common.") for line in findings(result) if "to rely on" in line] == [True]
+    assert repr(result) == "<Evaluation: macro-F1 1.000, micro-F1 1.000 on 100 rows and 2 labels>"
+    assert result.to_frame().set_index("label").loc["rare", "support"] == 3
+
+
+def test_models_are_compared_on_the_labels_that_they_share(scored):
+    y, scores = scored(0)
+    old, new = evaluate(y[:, :3], scores[:, :3], labels="abc"), evaluate(y[:, 1:4], scores[:, 1:4], 0.3, labels="bcd")
+    gaps = side_by_side(old, new)
+    assert (gaps.only_in_first, gaps.only_in_second, list(gaps.per_label)) == (("a",), ("d",), ["b", "c"])
+    shared = [metrics.f1_score(y[:, 1:3], scores[:, 1:3] >= cut, average="micro") for cut in (0.5, 0.3)]
+    assert gaps.micro_f1.difference == pytest.approx(shared[0] - shared[1])
+    assert "only new has them: d." in gaps.scope("old", "new")
+
+
+def test_scores_kept_on_disk_give_the_same_evaluation(scored, monkeypatch):
+    y, scores = scored(0, 203, 37)
+    model = SimpleNamespace(
+        manifest=SimpleNamespace(pair=False, task="multilabel", aspects=()),
+        labels=[f"tag{at}" for at in range(37)],
+        thresholds=[0.3] * 37,
+        predict_proba=lambda texts: scores[[int(text.split()[1]) for text in texts]],
+    )
+    columns = {"text": [f"row {at}" for at in range(203)], **dict(zip(model.labels, y.T * 1, strict=True))}
+    dataset = read_dataset(pa.table(columns), ReadOptions(text="text", labels="tag0..tag36"))
+    whole = score_model(model, dataset).to_dict()
+    monkeypatch.setattr("glu_fast.evaluation._models._MOST_SCORES_HELD", 1000)
+    for module in ("_scores", "_ranking"):
+        monkeypatch.setattr(f"glu_fast.evaluation.{module}.CELLS_AT_ONCE", 1000)
+    assert score_model(model, dataset).to_dict() == whole
+
+
+def test_many_classes_get_no_square_matrix():
+    result = evaluate([0, 1, 1], np.eye(3, 5000), single_label=True)
+    assert result.to_dict()["confusion"] is None and result.confusions() == [("1", "2", 1)]

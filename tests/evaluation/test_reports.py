@@ -27,7 +27,7 @@ def test_two_models_with_odd_names(scored, tmp_path):
     assert "&lt;script&gt;" in page and "{{ 1 + 1 }}" in page and "_a &amp; b against &lt;i&gt;" in page
     assert all(f">{result.macro_f1:.3f}<" in page for result in results.values())
     figures = drawn_texts(page)
-    assert len(figures) == 7 and "_a & b" in figures[0] and set(ODD[:4]) <= set(figures[-1])
+    assert "_a & b" in figures[1] and all(any(text.startswith(name) for text in figures[-1]) for name in ODD[:4])
     assert not any("mathdefault" in text for figure in figures for text in figure)
 
 
@@ -47,3 +47,13 @@ def test_a_page_replaces_a_file_only_when_forced_and_never_an_input(tmp_path):
         write_page(path, "Second", [], force=True, inputs=[path])
     write_page(path, "Third", [Text("words")], force=True)
     assert "<p>words</p>" in path.read_text()
+
+
+def test_a_page_leads_with_findings_and_gives_a_rare_label_no_interval(tmp_path):
+    y = (np.arange(200)[:, None] - [0, 100] >= 0) & (np.arange(200)[:, None] < [3, 200])
+    result = evaluate(y, y, labels=["wifi=neg", "wifi=pos"], aspects=[[0, 1]])
+    write_evaluation_report(tmp_path / "page.html", {"model": result})
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert re.findall("<h2>(.*?)</h2>", page)[0] == "Findings: model"
+    assert "too few rows to tell: wifi=neg." in page and page.count(">too few rows<") == 1
+    assert "Aspects and their values" in page and "Brier score" in page

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from glu_fast import GluError
-from glu_fast.evaluation import evaluate, tune_thresholds
+from glu_fast.evaluation import evaluate, precision_thresholds, tune_thresholds
 
 
 def f1(truth, fired):
@@ -62,3 +63,48 @@ def test_bad_input():
         tune_thresholds([[1, 0]], [[2.0, -1.0]])
     with pytest.raises(GluError, match="one of calibrated"):
         tune_thresholds([[1, 0]], [[0.5, 0.5]], method="best")
+
+
+@pytest.mark.parametrize("method", ["calibrated", "sweep", "grid"])
+def test_only_a_label_that_no_row_has_is_quiet(scored, method):
+    y, scores = scored(0)
+    y[:, 2], y[0, 3:], scores[:, 4] = False, True, 1
+    annotated = np.ones_like(y)
+    annotated[:, 1] = False
+    annotated[y[:, 0], 0] = False
+    thresholds = tune_thresholds(y, scores, method=method, annotated=annotated)
+    assert (thresholds == 1).tolist() == [True] * 3 + [False] * 5
+
+
+@pytest.mark.parametrize("method", ["calibrated", "sweep", "grid"])
+def test_cells_that_are_not_annotated_are_as_if_absent(scored, method):
+    y, scores = scored(0)
+    annotated = np.broadcast_to(np.arange(len(y))[:, None] % 3 > 0, y.shape)
+    found = tune_thresholds(np.where(annotated, y, ~y), scores, method=method, annotated=annotated)
+    assert found == pytest.approx(tune_thresholds(y[annotated[:, 0]], scores[annotated[:, 0]], method=method))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_precision_threshold_is_the_lowest_that_passes_the_binomial_test(scored, seed):
+    y, scores = scored(seed, 300, 4, digits=[None, 2, 1][seed], skill=3)
+    found = precision_thresholds(y, scores, 0.8, thresholds=0.05)
+    for truth, column, threshold in zip(y.T, scores.T.astype(float), found.thresholds, strict=True):
+        cuts = np.array([0.05, *np.unique(column[truth & (column > 0.05)])])
+        fired = column >= cuts[:, None]
+        passing = cuts[binom.sf((fired & truth).sum(1) - 1, fired.sum(1), 0.8) <= 0.05]
+        assert threshold == pytest.approx(min(passing, default=1))
+    assert found.unreachable[-1] == "3" and "0" not in found.unreachable
+    assert found.recall_after == pytest.approx((y & (scores >= found.thresholds)).sum() / y.sum())
+    assert found.recall_after < found.recall_before == pytest.approx((y & (scores >= 0.05)).sum() / y.sum())
+
+
+def test_the_promised_precision_mostly_holds_on_new_rows_and_no_threshold_is_lowered(scored):
+    test, reached = scored(99, 30_000), []
+    for seed in range(20):
+        valid = scored(seed, 1000)
+        thresholds = precision_thresholds(*valid, 0.9).thresholds
+        assert (thresholds >= tune_thresholds(*valid)).all()
+        reached += evaluate(*test, thresholds).precision[thresholds < 1].tolist()
+    assert len(reached) >= 20 and np.quantile(reached, 0.2) >= 0.9 and min(reached) > 0.85
+    with pytest.raises(GluError, match="below 1"):
+        precision_thresholds(*test, 90)

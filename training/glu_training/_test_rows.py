@@ -1,0 +1,108 @@
+"""Reading test data as a model's training data was read, and noticing rows that the model has met."""
+
+from __future__ import annotations
+
+import csv
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glu_fast.tables import Dataset, ReadOptions, read_dataset, read_table
+from glu_fast.tables.columns import name_key
+from glu_fast.tables.options import join_names
+from glu_serving.errors import GluError
+
+from .run import Run
+from .validation import fingerprint, text_keys
+
+_log = logging.getLogger(__name__)
+_DEFAULTS = {field.name: field.default for field in fields(ReadOptions)}
+_NOT_INHERITED = ("sheet", "format", "encoding", "min_label_rows")  # they describe one file, not its labels
+_NAME_A_COLUMN = ("text", "text_pair", "merge_by")
+
+
+def trained_options(model: Any) -> dict[str, Any]:
+    """The reading options, other than defaults, that a run or a bundle was trained with."""
+    stored = dict(model.manifest.reading or {})
+    if isinstance(model, Run):
+        stored = (model.validation["options"] or {}) | stored
+    if stored.get("label_names") and not Path(stored["label_names"]).is_file():
+        del stored["label_names"]
+    inherited = _DEFAULTS.keys() - _NOT_INHERITED
+    return {name: value for name, value in stored.items() if name in inherited and value != _DEFAULTS[name]}
+
+
+def read_as_trained(data: Any, options: ReadOptions, trained: dict[str, Any], labels: Collection[str]) -> Dataset:
+    """Read `data`, taking from `trained` each option that the caller left out. `labels` are the model's."""
+    inherited = {name: value for name, value in trained.items() if getattr(options, name) == _DEFAULTS[name]}
+    if "header" in inherited:
+        if dataset := _without_header(data, replace(options, **inherited), labels):
+            return _announced(dataset, inherited)
+        del inherited["header"]
+    if not inherited:
+        return read_dataset(data, options)
+    inherited = _for_columns(inherited, read_table(data, options).arrow.column_names, options)
+    try:
+        return _announced(read_dataset(data, replace(options, **inherited)), inherited)
+    except GluError:
+        if "labels" in inherited:
+            raise
+    return read_dataset(data, options)  # the labels are in other columns, and written in another way
+
+
+def _without_header(data: Any, options: ReadOptions, labels: Collection[str]) -> Dataset | None:
+    """The data read without a header, unless its first row is not one of the model's rows."""
+    try:
+        dataset = read_dataset(data, options)
+    except GluError:
+        return None
+    has_header = dataset.layout.header or not set(dataset.labels.names_of(0)) <= set(labels)
+    return None if has_header else dataset
+
+
+def _for_columns(inherited: dict[str, Any], columns: Sequence[str], options: ReadOptions) -> dict[str, Any]:
+    """Without the column names that this data lacks, or that the caller has given another role."""
+    given = [options.text, options.text_pair, *_split(options.labels)]
+    free = set(map(name_key, columns)) - {name_key(name) for name in given if name}
+
+    def is_free(name: str) -> bool:
+        return name_key(name) in free or name_key(name.partition(".")[0]) in free
+
+    kept = {name: value for name, value in inherited.items() if name not in _NAME_A_COLUMN or is_free(value)}
+    if label_columns := list(filter(is_free, _split(kept.pop("labels", None)))):
+        kept["labels"] = join_names(label_columns)
+    return kept
+
+
+def _split(names: str | None) -> list[str]:
+    return next(csv.reader([names])) if names else []
+
+
+def _announced(dataset: Dataset, inherited: dict[str, Any]) -> Dataset:
+    if inherited:
+        _log.info("Reading as the model was trained to: %s", inherited)
+    return dataset
+
+
+def seen_rows(model: Any, dataset: Dataset) -> dict[str, int] | None:
+    """How many rows have the text of a training row, and of a validation row. None if the model cannot tell."""
+    if not isinstance(model, Run):
+        return None
+    training_keys, validation_keys = model.row_keys("train"), model.row_keys("valid")
+    if training_keys is None or validation_keys is None:
+        return _seen_by_pointer(model.validation, dataset)
+    keys = text_keys(dataset)
+    trained = np.isin(keys, training_keys)
+    return {"training": int(trained.sum()), "validation": int(np.isin(keys[~trained], validation_keys).sum())}
+
+
+def _seen_by_pointer(pointer: dict[str, Any], dataset: Dataset) -> dict[str, int] | None:
+    """A run of format 1 knows only its validation rows, and where they lay in the data that it was trained on."""
+    rows = np.arange(len(dataset)) if pointer["rows"] is None else np.array(pointer["rows"], np.int64)
+    if rows.max(initial=0) >= len(dataset) or fingerprint(dataset.take(rows)) != pointer["fingerprint"]:
+        return None
+    return {"training": len(dataset) - len(rows), "validation": len(rows)}
