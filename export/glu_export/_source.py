@@ -12,7 +12,7 @@ from glu_fast._support.output import PathLike
 from glu_serving.bundle import is_bundle
 from glu_serving.errors import GluError
 from glu_serving.manifest import Kind, Manifest, Task, WindowRule
-from glu_training.models.encoder import Encoder, load_tokenizer, loading
+from glu_training.models.encoder import Encoder, load_config, load_tokenizer, loading
 from glu_training.run import RECORD, UNFINISHED, Run
 
 _TASKS: dict[str, Task] = {"multi_label_classification": "multilabel", "single_label_classification": "single-label"}
@@ -51,10 +51,10 @@ def open_source(model: Run | PathLike, task: Task | None, pair: bool, trust_remo
 
 def _from_transformers(name: str, task: Task | None, pair: bool, trust_remote_code: bool) -> Source:
     with loading(name):
+        config = load_config(name, trust_remote_code)
         transformer, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-            name, output_loading_info=True, trust_remote_code=trust_remote_code
+            name, config=config, output_loading_info=True, trust_remote_code=trust_remote_code
         )
-        config = transformer.config
         tokenizer = load_tokenizer(name, config, trust_remote_code)
     if report["missing_keys"]:
         missing = min(report["missing_keys"])
