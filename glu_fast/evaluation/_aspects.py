@@ -106,4 +106,5 @@ def _score(true: np.ndarray, given: np.ndarray) -> AspectScore:
     found = (mentioned & noticed).sum()
     scores = label_scores(found, noticed.sum() - found, mentioned.sum() - found)
     polarity = float(ratio((mentioned & (true == given)).sum(), found)) if found else None
-    return AspectScore(int(mentioned.sum()), *map(float, scores.values()), polarity)
+    precision, recall, f1 = map(float, scores.values())
+    return AspectScore(int(mentioned.sum()), precision, recall, f1, polarity)

@@ -116,17 +116,17 @@ class Evaluation(Displayed):
     @property
     def calibration_error(self) -> float | None:
         """How far a score lies, on average, from the share of such scores whose label applies."""
-        return self.reliability and self.reliability.error()
+        return None if self.reliability is None else self.reliability.error()
 
     @property
     def calibration_error_above_tenth(self) -> float | None:
         """The same over the scores of 0.1 or more, which the many scores near 0 would otherwise drown."""
-        return self.reliability and self.reliability.error(first_bin=1)
+        return None if self.reliability is None else self.reliability.error(first_bin=1)
 
     @property
     def brier_score(self) -> float | None:
         """The mean squared difference between a score and the truth, 0 or 1."""
-        return self.reliability and self.reliability.brier_score
+        return None if self.reliability is None else self.reliability.brier_score
 
     @cached_property
     def regimes(self) -> list[str]:
@@ -199,8 +199,8 @@ class Evaluation(Displayed):
 
     def to_dict(self, *, intervals: bool = False) -> dict[str, Any]:
         """Everything as plain JSON values, with bootstrap intervals if they are asked for."""
-        figures = ("rows", *SUMMARY, "macro_average_precision", "reading")
-        figures += ("calibration_error", "calibration_error_above_tenth", "brier_score")
+        figures = ["rows", *SUMMARY, "macro_average_precision", "reading"]
+        figures += ["calibration_error", "calibration_error_above_tenth", "brier_score"]
         result = {name: getattr(self, name) for name in figures}
         per_label = {record.pop("label"): record for record in self.records()}
         if self.single_label:

@@ -136,7 +136,7 @@ def _holds_names(y_true: Any) -> bool:
     return isinstance(next((label for row in rows for label in row if label is not None), None), str)
 
 
-def logit(probabilities: np.ndarray) -> np.ndarray:
+def logit(probabilities: np.ndarray | float) -> np.ndarray:
     """Finite log-odds, even of 0 and 1."""
     probabilities = np.minimum(np.maximum(probabilities, 1e-15), 1 - 1e-8)
     return np.log(probabilities / (1 - probabilities))

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from glu_serving.decisions import Aspects
 from glu_serving.errors import GluError
 
 from ._curves import Bins, binned, fit_each, fit_shared
 from ._ranking import Ranking, rankings
-from ._scores import Scored, check_aspects, check_probabilities, check_scores, logit, sigmoid
+from ._scores import Scored, check_probabilities, check_scores, logit, sigmoid
 
 METHODS = ("calibrated", "sweep", "grid")
 QUIET = 1.0  # the threshold of a label that never fires
@@ -32,7 +31,6 @@ def tune_thresholds(
     method: str = "calibrated",
     labels: Sequence[str] | None = None,
     annotated: Any = None,
-    aspects: Aspects = (),
 ) -> np.ndarray:
     """A threshold for each column of `scores`, which are probabilities on validation rows, that aims at the best F1.
 
@@ -43,7 +41,7 @@ def tune_thresholds(
     - `"grid"` tries 0.1 to 0.9 in steps of 0.05.
 
     A label that no row has gets the threshold 1, at which it never fires. The other arguments are as for `evaluate`.
-    The values of `aspects` are tuned one by one like other labels, which does better than tuning them jointly.
+    An aspect's values are tuned one by one like other labels; tuning them jointly does no better on new rows.
 
     >>> tune_thresholds([[1, 0], [1, 1], [0, 0]], [[0.4, 0.1], [0.3, 0.9], [0.2, 0.7]], method="sweep")
     array([0.25, 0.8 ])
@@ -52,7 +50,6 @@ def tune_thresholds(
         raise GluError(f"The threshold method must be one of {', '.join(METHODS)}; got {method!r}.")
     scored = check_scores(y_true, scores, labels, annotated)
     check_probabilities(scored.scores)
-    check_aspects(aspects, len(scored.truth.names))
     if method == "calibrated":
         thresholds = _calibrated(scored)
     else:

@@ -15,7 +15,7 @@ from glu_fast.tables import Dataset, ReadOptions, TableWriter, check_table_outpu
 from glu_serving.errors import GluError
 from glu_serving.thresholds import with_thresholds
 
-from ._test_rows import read_as_trained, seen_rows, trained_options
+from .held_out import read_as_trained, seen_rows, trained_options
 from .run import RECORD, UNFINISHED, Run
 
 _log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def evaluate(
     """
     if report_texts and report is None:
         raise GluError("--report-texts adds texts to the page of --report. Name that page too.")
-    opened = {name: _open(model, device, trust_remote_code) for name, model in _by_name(models).items()}
+    opened = {name: open_model(model, device, trust_remote_code) for name, model in _by_name(models).items()}
     limits = {name: _thresholds_for(model, thresholds) for name, model in opened.items()}
     datasets = _read_for_each(opened, data, options)
     inputs = [path for dataset in datasets.values() for path in dataset.inputs]
@@ -94,7 +94,8 @@ def _name(model: Any, number: int) -> str:
     return str(model.folder) if isinstance(model, Run) else f"model {number}"
 
 
-def _open(model: Any, device: str, trust_remote_code: bool) -> Any:
+def open_model(model: Any, device: str = "auto", trust_remote_code: bool = False) -> Any:
+    """The `Run` or the `Classifier` in a folder. One that is already loaded is returned as it is."""
     if not isinstance(model, str | os.PathLike):
         if not (hasattr(model, "manifest") and hasattr(model, "predict_proba")):
             raise GluError(f"A model must be a folder, a Run or a Classifier; got {type(model).__name__}.")

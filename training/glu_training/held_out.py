@@ -25,6 +25,13 @@ _NOT_INHERITED = ("sheet", "format", "encoding", "min_label_rows")  # they descr
 _NAME_A_COLUMN = ("text", "text_pair", "merge_by")
 
 
+def read_for(model: Any, data: Any, options: ReadOptions | None = None) -> Dataset:
+    """Read labelled data as the training data of `model` was read. `model` is anything that has a `manifest`."""
+    if isinstance(data, Dataset):
+        return data
+    return read_as_trained(data, options or ReadOptions(), trained_options(model), model.manifest.labels)
+
+
 def trained_options(model: Any) -> dict[str, Any]:
     """The reading options, other than defaults, that a run or a bundle was trained with."""
     stored = dict(model.manifest.reading or {})
