@@ -7,7 +7,7 @@ from typing import Any
 
 from glu_serving.manifest import Kind
 
-_CLASSES: dict[Kind, str] = {"encoder": "encoder:Encoder", "bilstm": "bilstm:BiLSTM"}
+_CLASSES: dict[Kind, str] = {"encoder": "encoder:Encoder", "bilstm": "bilstm:BiLSTM", "compact": "compact:Compact"}
 
 
 def kind_of(model: str) -> Kind:
