@@ -1,4 +1,4 @@
-"""The compact model's ONNX graph, written node by node. A traced one would sum each token's parts on every call."""
+"""The compact model's ONNX graph, written node by node. A traced one would not multiply bytes."""
 
 from __future__ import annotations
 
@@ -10,14 +10,13 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from glu_serving.bundle import Precision
-from glu_training.models.compact import SPAN, Compact
+from glu_training.models.compact import SPAN, VECTOR_STEP, Compact
 
 from ._graph import OPSET
 
 _IR_VERSION = 9  # the one that came with OPSET
 _END = 2**62  # of any axis
-_ZERO = 128  # in unsigned bytes
-_LARGEST_WEIGHT = 63  # without VNNI, a CPU adds two byte products in 16 bits, which larger weights would overflow
+_ZERO = np.uint8(128)  # of the token vectors, which are unsigned bytes
 
 
 class _Builder:
@@ -41,13 +40,19 @@ class _Builder:
         return self.constants[-1].name
 
     def floats(self, value: Any) -> str:
-        """The value as float32. ONNX Runtime converts a constant once, as it loads."""
         return self.node("Cast", value, to=TensorProto.FLOAT)
 
     def dense(self, value: str, layer: torch.nn.Linear, name: str | None = None) -> str:
-        weights = layer.weight.numpy(force=True).T
-        stored = weights if self.precision == "fp32" else self.floats(weights.astype(np.float16))
-        return self.node("Add", self.node("MatMul", value, stored), layer.bias.numpy(force=True), name=name)
+        return self.node("Gemm", value, self.stored(layer.weight.numpy(force=True).T), layer.bias.numpy(force=True), name=name)
+
+    def stored(self, weights: np.ndarray) -> str:
+        """Weights that are kept in the bundle's precision. ONNX Runtime makes them float32 as it loads."""
+        if self.precision == "fp32":
+            return self.constant(weights)
+        if self.precision == "fp16":
+            return self.floats(weights.astype(np.float16))
+        steps = np.abs(weights).max(axis=0).clip(min=1e-12) / np.float32(127)
+        return self.node("Mul", self.floats(np.round(weights / steps).astype(np.int8)), steps)
 
     def spans(self, vectors: str, columns: int) -> str:
         """For each token, the first `columns` of its own vector and of its neighbours', side by side."""
@@ -63,14 +68,19 @@ class _Builder:
 def compact_graph(model: Compact, precision: Precision) -> onnx.ModelProto:
     """The graph from `input_ids` and `attention_mask` to `logits`, which computes what `model.eval()` does.
 
-    "fp16" stores every weight in 16 bits, and "int8" also stores the token vectors and convolves them in 8.
+    The token vectors and the convolution are bytes in any case. `precision` is how the other layers are stored.
     """
     graph = _Builder(precision)
-    table = model.eval().embedding(torch.arange(model.shape.tokens)).numpy()
+    table = (model.eval().embedding.table().numpy() / VECTOR_STEP + _ZERO).astype(np.uint8)
     ids = graph.node("Mul", "input_ids", "attention_mask")  # the padding's id is 0, and so is its vector
-    ids = graph.node("Pad", ids, [0, SPAN // 2, 0, SPAN // 2])
-    read = _read_in_bytes if precision == "int8" else _read_in_floats
-    key_words, convolved = read(graph, model, table, ids)
+    vectors = graph.node("Gather", table, graph.node("Pad", ids, [0, SPAN // 2, 0, SPAN // 2]))
+    key_words = graph.node("DequantizeLinear", graph.peaks(vectors), np.float32(VECTOR_STEP), _ZERO)
+
+    # On a CPU, ONNX Runtime makes these four nodes one product of bytes. On a GPU they run as they stand.
+    whole_numbers, steps = (tensor.numpy() for tensor in model.convolution.rounded())
+    spans = graph.node("DequantizeLinear", graph.spans(vectors, model.shape.context), np.float32(VECTOR_STEP), _ZERO)
+    weights = graph.node("DequantizeLinear", whole_numbers.T.astype(np.int8), steps, np.zeros_like(steps, np.int8), axis=1)
+    convolved = graph.node("Add", graph.node("MatMul", spans, weights), model.convolution.bias.numpy(force=True))
 
     real = graph.floats("attention_mask")
     phrases = graph.node("Mul", graph.node("Relu", convolved), graph.node("Unsqueeze", real, [2]))
@@ -87,28 +97,3 @@ def compact_graph(model: Compact, precision: Precision) -> onnx.ModelProto:
     logits = helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["batch_size", model.output.out_features])
     body = helper.make_graph(graph.nodes, "compact", inputs, [logits], graph.constants)
     return helper.make_model(body, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=_IR_VERSION)
-
-
-def _read_in_floats(graph: _Builder, model: Compact, table: np.ndarray, ids: str) -> tuple[str, str]:
-    """The peaks of the tokens' vectors, and their convolution."""
-    vectors = graph.node("Gather", graph.floats(table.astype(np.float16)), ids)
-    return graph.peaks(vectors), graph.dense(graph.spans(vectors, model.shape.context), model.convolution)
-
-
-def _read_in_bytes(graph: _Builder, model: Compact, table: np.ndarray, ids: str) -> tuple[str, str]:
-    """The same from 8-bit numbers. Every step is fixed here, so a text's scores do not depend on its batch."""
-    steps = _steps(table, 127)
-    vectors = graph.node("Gather", (np.round(table / steps) + _ZERO).astype(np.uint8), ids)
-    key_words = graph.node("Mul", graph.node("Sub", graph.floats(graph.peaks(vectors)), np.float32(_ZERO)), steps)
-
-    context, layer = model.shape.context, model.convolution
-    weights = layer.weight.numpy(force=True).T * np.tile(steps[:context], SPAN)[:, None]
-    weight_steps = _steps(weights, _LARGEST_WEIGHT)
-    rounded = np.round(weights / weight_steps).astype(np.int8)
-    products = graph.floats(graph.node("MatMulInteger", graph.spans(vectors, context), rounded, np.uint8(_ZERO)))
-    return key_words, graph.node("Add", graph.node("Mul", products, weight_steps), layer.bias.numpy(force=True))
-
-
-def _steps(values: np.ndarray, largest: int) -> np.ndarray:
-    """For each column, the step that makes its largest magnitude `largest` steps."""
-    return (np.abs(values).max(axis=0).clip(min=1e-12) / largest).astype(np.float32)

@@ -43,10 +43,12 @@ class WindowScorer:
 
     def start(self, texts: list[Text]) -> Pending:
         windows = self._windower(texts)
-        return _Pooled(self._engine.start(windows), windows)
+        return Pooled(self._engine.start(windows), windows)
 
 
-class _Pooled(NamedTuple):
+class Pooled(NamedTuple):
+    """The logits of windows, which become those of their texts."""
+
     scoring: Scoring
     windows: Windows
 
@@ -59,4 +61,8 @@ class _Pooled(NamedTuple):
 
 def open_scorer(bundle: Bundle, device: str, threads: int | None) -> Scorer:
     """The scorer for this bundle's kind of model."""
+    if bundle.kind == "compact":
+        from .compact import CompactScorer
+
+        return CompactScorer(bundle, device, threads)
     return WindowScorer(bundle, device, threads)

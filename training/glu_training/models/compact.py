@@ -25,6 +25,8 @@ from ._word_pieces import MOST_PARTS, PAD_ID, learn_word_pieces, token_parts
 from .base import Model, NewModel, Purpose
 
 SPAN = 3  # how many neighbouring tokens the convolution reads
+VECTOR_STEP = 1 / 32  # a token's vector is whole multiples of this, which fit in a byte
+_LARGEST_WEIGHT = 63  # in steps; some CPUs add two products of bytes in 16 bits, which a larger one would overflow
 _BUNDLE_BYTES = 4_400_000  # for the weights and the vocabulary; the labels and thresholds come on top
 _BYTES_A_SPELLING = 24  # of a token, in tokenizer.json
 _FEWEST_TOKENS, _MOST_TOKENS = 4000, 16_000
@@ -40,6 +42,7 @@ class Shape:
     labels: int
     tokens: int
     width: int  # of a token's vector
+    parts: int = MOST_PARTS  # of a token
     context: int = 64  # how many of those columns the convolution reads
     channels: int = 128
     hidden: int = 64
@@ -54,18 +57,15 @@ class Shape:
 
 
 class TokenVectors(nn.Module):
-    """A token's vector is the sum of those of its parts, so "cleaner" learns from "clean" and "cleanest".
+    """A token's vector is the sum of those of its parts, so "cleaner" learns from "clean" and "cleanest"."""
 
-    The parts cost nothing in a bundle, which holds the sums.
-    """
+    parts: Tensor  # for each token, the ids of its parts and then -1s
 
-    parts: Tensor
-
-    def __init__(self, tokens: int, width: int) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.of_parts = nn.Embedding(tokens, width)
+        self.of_parts = nn.Embedding(shape.tokens, shape.width)
         nn.init.normal_(self.of_parts.weight, std=0.03 / _VECTOR_RATE_FACTOR)
-        self.register_buffer("parts", torch.full((tokens, MOST_PARTS), -1, dtype=torch.int32))
+        self.register_buffer("parts", torch.full((shape.tokens, shape.parts), -1, dtype=torch.int32))
 
     def forward(self, ids: Tensor) -> Tensor:
         """A vector for each id. That of the padding is zero."""
@@ -75,10 +75,35 @@ class TokenVectors(nn.Module):
         counts = present.sum(1)
         sums = functional.embedding_bag(parts[present], self.of_parts.weight, counts.cumsum(0) - counts, mode="sum")
         scales = _VECTOR_RATE_FACTOR * (distinct != PAD_ID) / counts.sqrt()
-        vectors = sums * scales[:, None]
-        if not self.training:  # a bundle stores them in 16 bits, and must give the scores of its run
-            vectors = vectors.half().float()
+        vectors = (sums * scales[:, None]).clamp(-127 * VECTOR_STEP, 127 * VECTOR_STEP)
+        if not self.training:
+            vectors = (vectors / VECTOR_STEP).round() * VECTOR_STEP
         return functional.embedding(positions, vectors)
+
+    @torch.no_grad()
+    def table(self) -> Tensor:
+        """Every token's vector."""
+        return self(torch.arange(len(self.parts), device=self.parts.device))
+
+    def summed(self) -> dict[str, Tensor]:
+        """The state of a module with the same vectors, in which each token is its own only part."""
+        own_ids = self.parts[:, :1].contiguous()
+        return {"of_parts.weight": self.table() / _VECTOR_RATE_FACTOR, "parts": own_ids}
+
+
+class Convolution(nn.Linear):
+    """Reads the vectors of `SPAN` neighbouring tokens, side by side."""
+
+    def forward(self, spans: Tensor) -> Tensor:
+        if self.training:
+            return super().forward(spans)
+        whole_numbers, steps = self.rounded()
+        return functional.linear(spans, whole_numbers * steps[:, None], self.bias)
+
+    def rounded(self) -> tuple[Tensor, Tensor]:
+        """The weights as small whole numbers, and the size of each channel's step."""
+        steps = self.weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
+        return (self.weight / steps[:, None]).round(), steps
 
 
 class Compact(Model):
@@ -86,6 +111,9 @@ class Compact(Model):
 
     A text is described by the peak of each column of its tokens' vectors, which finds key words, and by the peak and
     the scaled sum of each channel of the convolution, which find phrases.
+
+    Outside training, the vectors and the convolution's weights are rounded to bytes. So a bundle can multiply bytes,
+    which is twice as fast, and still give the scores that its run was validated on.
     """
 
     embedding: TokenVectors
@@ -93,8 +121,8 @@ class Compact(Model):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape, self.size, self.limit = shape, (shape.channels, 1), shape.window
-        self.embedding = TokenVectors(shape.tokens, shape.width)
-        self.convolution = nn.Linear(SPAN * shape.context, shape.channels)
+        self.embedding = TokenVectors(shape)
+        self.convolution = Convolution(SPAN * shape.context, shape.channels)
         self.hidden = nn.Linear(shape.pooled, shape.hidden)
         self.output = nn.Linear(shape.pooled + shape.hidden, shape.labels)
 
@@ -150,10 +178,11 @@ class Compact(Model):
         }
 
     def save(self, folder: Path, tokenizer: Tokenizer, manifest: Manifest) -> None:
-        shape = replace(self.shape, labels=self.output.out_features)
+        shape = replace(self.shape, labels=self.output.out_features, parts=1)
+        state = self.state_dict() | {f"embedding.{name}": value for name, value in self.eval().embedding.summed().items()}
         tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
         (folder / "config.json").write_text(json.dumps({"model_type": "compact", "shape": asdict(shape)}, indent=2))
-        save_file({name: value.cpu() for name, value in self.state_dict().items()}, folder / "model.safetensors")
+        save_file({name: value.cpu() for name, value in state.items()}, folder / "model.safetensors")
 
     @classmethod
     def load(cls, folder: Path, trust_remote_code: bool = False) -> Compact:
@@ -169,9 +198,8 @@ def _even_sample(texts: Sequence[str]) -> Sequence[str]:
 def _shape_for(labels: int) -> Shape:
     """More labels have more key words, so they get wider vectors. The vocabulary takes the bytes that are left."""
     shape = Shape(labels=labels, tokens=0, width=64 if labels <= 48 else 128 if labels <= 200 else 192)
-    weights = SPAN * shape.context * shape.channels + shape.pooled * shape.hidden
-    weights += (shape.pooled + shape.hidden) * labels
-    room = (_BUNDLE_BYTES - 4 * weights) // (2 * shape.width + _BYTES_A_SPELLING)
+    dense_weights = shape.pooled * shape.hidden + (shape.pooled + shape.hidden) * labels
+    room = (_BUNDLE_BYTES - 4 * dense_weights) // (shape.width + _BYTES_A_SPELLING)
     return replace(shape, tokens=min(_MOST_TOKENS, max(_FEWEST_TOKENS, room)))
 
 

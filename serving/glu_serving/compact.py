@@ -1,0 +1,50 @@
+"""Scoring with a compact model, for which the work around the graph takes longer than the graph."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .bundle import Bundle
+from .engines import open_engine
+from .inputs import Text
+from .scorers import Pending, Pooled
+from .windows import Windower
+
+_BATCH_TOKENS = 2048  # their activations fit in a core's cache
+_BATCH_CHARACTERS = 65_536  # about ten milliseconds of work
+
+
+class CompactScorer:
+    """Reads texts in windows, as any model does, but in larger batches and with a short cut for one short text."""
+
+    cheap = True  # a text takes less time than handing it to another thread would
+    batch_characters = _BATCH_CHARACTERS
+
+    def __init__(self, bundle: Bundle, device: str, threads: int | None) -> None:
+        self._windower = Windower(bundle.tokenizer, bundle.manifest)
+        self._engine = open_engine(bundle, device, threads, _BATCH_TOKENS)
+        self.device, self.threads = self._engine.device, self._engine.threads
+        window = bundle.manifest.window
+        takes_short_cut = window is not None and self.device == "cpu"
+        self._mask = np.ones((1, window.max_length if window and takes_short_cut else 0), np.int64)
+
+    def start(self, texts: list[Text]) -> Pending:
+        if len(texts) == 1 and len(texts[0]) < _BATCH_TOKENS:
+            ids = self._windower._tokeniser(texts).ids
+            if 0 < len(ids) <= self._mask.size:  # one window, which for this model has no special tokens
+                inputs = {"input_ids": ids[None].astype(np.int64), "attention_mask": self._mask[:, : len(ids)]}
+                return _Computed(self._engine._run(inputs, False))
+        windows = self._windower(texts)
+        return Pooled(self._engine.start(windows), windows)
+
+
+class _Computed(NamedTuple):
+    logits: np.ndarray
+
+    def finish(self) -> np.ndarray:
+        return self.logits
+
+    def abandon(self) -> None:
+        pass
