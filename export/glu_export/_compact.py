@@ -16,6 +16,7 @@ from ._graph import OPSET
 
 _IR_VERSION = 9  # the one that came with OPSET
 _END = 2**62  # of any axis
+_SILENCE = -1e30  # as the bias of padding, it leaves zeros, and spares a pass to mask them
 _ZERO = np.uint8(128)  # of the token vectors, which are unsigned bytes
 
 
@@ -43,7 +44,9 @@ class _Builder:
         return self.node("Cast", value, to=TensorProto.FLOAT)
 
     def dense(self, value: str, layer: torch.nn.Linear, name: str | None = None) -> str:
-        return self.node("Gemm", value, self.stored(layer.weight.numpy(force=True).T), layer.bias.numpy(force=True), name=name)
+        return self.node(
+            "Gemm", value, self.stored(layer.weight.numpy(force=True).T), layer.bias.numpy(force=True), name=name
+        )
 
     def stored(self, weights: np.ndarray) -> str:
         """Weights that are kept in the bundle's precision. ONNX Runtime makes them float32 as it loads."""
@@ -74,17 +77,21 @@ def compact_graph(model: Compact, precision: Precision) -> onnx.ModelProto:
     table = (model.eval().embedding.table().numpy() / VECTOR_STEP + _ZERO).astype(np.uint8)
     ids = graph.node("Mul", "input_ids", "attention_mask")  # the padding's id is 0, and so is its vector
     vectors = graph.node("Gather", table, graph.node("Pad", ids, [0, SPAN // 2, 0, SPAN // 2]))
-    key_words = graph.node("DequantizeLinear", graph.peaks(vectors), np.float32(VECTOR_STEP), _ZERO)
+    key_words = graph.peaks(graph.node("DequantizeLinear", vectors, np.float32(VECTOR_STEP), _ZERO))
 
-    # On a CPU, ONNX Runtime makes these four nodes one product of bytes. On a GPU they run as they stand.
+    # On a CPU, ONNX Runtime makes these three nodes one product of bytes. On a GPU they run as they stand.
     whole_numbers, steps = (tensor.numpy() for tensor in model.convolution.rounded())
     spans = graph.node("DequantizeLinear", graph.spans(vectors, model.shape.context), np.float32(VECTOR_STEP), _ZERO)
-    weights = graph.node("DequantizeLinear", whole_numbers.T.astype(np.int8), steps, np.zeros_like(steps, np.int8), axis=1)
-    convolved = graph.node("Add", graph.node("MatMul", spans, weights), model.convolution.bias.numpy(force=True))
+    weights = graph.node(
+        "DequantizeLinear", whole_numbers.T.astype(np.int8), steps, np.zeros_like(steps, np.int8), axis=1
+    )
+    products = graph.node("MatMul", spans, weights)
 
-    real = graph.floats("attention_mask")
-    phrases = graph.node("Mul", graph.node("Relu", convolved), graph.node("Unsqueeze", real, [2]))
-    divisors = graph.node("Sqrt", graph.node("Mul", graph.node("ReduceSum", real, [1]), np.float32(4)))
+    bias = model.convolution.bias.numpy(force=True)
+    biases = graph.node("Gather", np.stack([np.full_like(bias, _SILENCE), bias]), "attention_mask")
+    phrases = graph.node("Relu", graph.node("Add", products, biases))
+    lengths = graph.node("ReduceSum", graph.floats("attention_mask"), [1])
+    divisors = graph.node("Sqrt", graph.node("Mul", lengths, np.float32(4)))
     scaled_sums = graph.node("Div", graph.node("ReduceSum", phrases, [1], keepdims=0), divisors)
     pooled = graph.node("Concat", key_words, graph.peaks(phrases), scaled_sums, axis=1)
     hidden = graph.node("Relu", graph.dense(pooled, model.hidden))

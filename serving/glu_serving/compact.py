@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ._word_table import WordTable
 from .bundle import Bundle
 from .engines import open_engine
 from .inputs import Text
@@ -13,7 +14,8 @@ from .scorers import Pending, Pooled
 from .windows import Windower
 
 _BATCH_TOKENS = 2048  # their activations fit in a core's cache
-_BATCH_CHARACTERS = 65_536  # about ten milliseconds of work
+_BATCH_CHARACTERS = 65_536  # several milliseconds of work
+_SHORT_TEXT = 2048  # characters; a longer one is unlikely to fit in one window
 
 
 class CompactScorer:
@@ -24,17 +26,19 @@ class CompactScorer:
 
     def __init__(self, bundle: Bundle, device: str, threads: int | None) -> None:
         self._windower = Windower(bundle.tokenizer, bundle.manifest)
-        self._engine = open_engine(bundle, device, threads, _BATCH_TOKENS)
+        self._windower._tokeniser = WordTable(self._windower._tokeniser, bundle.tokenizer)
+        # Most of the time goes on tokenising, so a GPU gains nothing, and is used only when it is asked for.
+        self._engine = open_engine(bundle, "cpu" if device == "auto" else device, threads, _BATCH_TOKENS)
         self.device, self.threads = self._engine.device, self._engine.threads
-        window = bundle.manifest.window
-        takes_short_cut = window is not None and self.device == "cpu"
-        self._mask = np.ones((1, window.max_length if window and takes_short_cut else 0), np.int64)
+        assert bundle.manifest.window
+        self._whole_mask = np.ones((1, bundle.manifest.window.max_length), np.int64)
+        self._takes_short_cut = self.device == "cpu" and not bundle.manifest.cleaning
 
     def start(self, texts: list[Text]) -> Pending:
-        if len(texts) == 1 and len(texts[0]) < _BATCH_TOKENS:
+        if self._takes_short_cut and len(texts) == 1 and len(texts[0]) < _SHORT_TEXT:
             ids = self._windower._tokeniser(texts).ids
-            if 0 < len(ids) <= self._mask.size:  # one window, which for this model has no special tokens
-                inputs = {"input_ids": ids[None].astype(np.int64), "attention_mask": self._mask[:, : len(ids)]}
+            if 0 < len(ids) <= self._whole_mask.size:  # one window, which for this model has no special tokens
+                inputs = {"input_ids": ids[None].astype(np.int64), "attention_mask": self._whole_mask[:, : len(ids)]}
                 return _Computed(self._engine._run(inputs, False))
         windows = self._windower(texts)
         return Pooled(self._engine.start(windows), windows)

@@ -19,9 +19,10 @@ _ALWAYS_KNOWN = string.ascii_lowercase + string.digits + string.punctuation + ""
 _SHORTEST_PART = 3  # characters, the mark of a start included
 
 
-def learn_word_pieces(texts: Sequence[str], size: int) -> Tokenizer:
-    """A lower-case tokenizer of at most `size` tokens, the same each time for the same texts."""
-    normalizer = normalizers.BertNormalizer(strip_accents=False)  # in many scripts, the "accents" are the vowels
+def learn_word_pieces(texts: Sequence[str], size: int, keep_case: bool = False) -> Tokenizer:
+    """A tokenizer of at most `size` tokens, the same each time for the same texts."""
+    # Accents stay, because in many scripts they are the vowels.
+    normalizer = normalizers.BertNormalizer(strip_accents=False, lowercase=not keep_case)
     words = pre_tokenizers.BertPreTokenizer()
 
     # The library's WordPiece trainer breaks ties at random, and its BPE trainer does not.
@@ -31,10 +32,11 @@ def learn_word_pieces(texts: Sequence[str], size: int) -> Tokenizer:
     learner.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=size, min_frequency=2, show_progress=False))
     learnt = [learner.id_to_token(token) for token in range(learner.get_vocab_size())]
 
-    counts = Counter("".join(texts).lower())
+    counts = Counter("".join(texts) if keep_case else "".join(texts).lower())
+    always = _ALWAYS_KNOWN + string.ascii_uppercase if keep_case else _ALWAYS_KNOWN
     seen = sorted((piece for piece in learnt if len(piece) == 1), key=lambda character: -counts[character])
     characters = []
-    for character in [*_ALWAYS_KNOWN, *seen]:
+    for character in [*always, *seen]:
         stands_alone = len(words.pre_tokenize_str(normalizer.normalize_str(f"a{character}"))) > 1
         characters += [character] if stands_alone else [character, _INSIDE + character]
     longer = [piece[1:] if piece[0] == _START else _INSIDE + piece for piece in learnt if len(piece) > 1]

@@ -151,7 +151,7 @@ class Compact(Model):
             )
         texts = _even_sample(purpose.texts)
         shape = _shape_for(len(purpose.labels))
-        tokenizer = learn_word_pieces(texts, shape.tokens)
+        tokenizer = learn_word_pieces(texts, shape.tokens, settings.keep_case)
         dropout, token_dropout = (0.1, 0.0) if settings.teacher else (0.2, 0.1)
         shape = replace(
             shape,
@@ -179,7 +179,9 @@ class Compact(Model):
 
     def save(self, folder: Path, tokenizer: Tokenizer, manifest: Manifest) -> None:
         shape = replace(self.shape, labels=self.output.out_features, parts=1)
-        state = self.state_dict() | {f"embedding.{name}": value for name, value in self.eval().embedding.summed().items()}
+        state = self.state_dict() | {
+            f"embedding.{name}": value for name, value in self.eval().embedding.summed().items()
+        }
         tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
         (folder / "config.json").write_text(json.dumps({"model_type": "compact", "shape": asdict(shape)}, indent=2))
         save_file({name: value.cpu() for name, value in state.items()}, folder / "model.safetensors")
