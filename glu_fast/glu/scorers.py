@@ -13,7 +13,7 @@ from .features import DenseRows
 
 MEAN_ROW_LIMIT = 100_000
 _FARTHEST = 3
-_DENSE_ROWS = 1024  # scored at a time
+_DENSE_ROWS = 768  # scored at a time
 
 
 class Scorer(Protocol):
@@ -99,24 +99,19 @@ class _SparseNearMiss:
 
 class _DenseNearMiss:
     def __init__(self, rows: DenseRows) -> None:
-        from ..search.blas import one_blas_thread
         from ..search.neighbours import DenseReference
 
-        with one_blas_thread():
-            self._reference = DenseReference(rows.units())
+        self._reference = DenseReference(rows.units())
 
     def score(
         self, block: Block, idf: np.ndarray, rows: np.ndarray, sets: np.ndarray, limits: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        from ..search.blas import one_blas_thread
-
         assert isinstance(block.rows, DenseRows)
         scores, exact = np.empty(len(rows)), np.empty(len(rows), bool)
-        with one_blas_thread():
-            for start in range(0, len(rows), _DENSE_ROWS):
-                some = slice(start, start + _DENSE_ROWS)
-                units = block.rows.take(rows[some]).units()
-                scores[some], exact[some] = self._reference.farthest(units, _FARTHEST, limits[some])
+        for start in range(0, len(rows), _DENSE_ROWS):
+            some = slice(start, start + _DENSE_ROWS)
+            units = block.rows.take(rows[some]).units()
+            scores[some], exact[some] = self._reference.farthest(units, _FARTHEST, limits[some])
         return scores, exact
 
 

@@ -13,10 +13,12 @@ from glu_serving.errors import GluError
 
 from .._kernels.neighbours import Members, Race, Scratch, directions, scan_dense, scan_sparse, scan_units
 from .._kernels.neighbours_index import STRIP, count_columns, dot_with_sum, fill_block, find_overlapping
+from .._kernels.products import aligned_zeros, as_strips, multiply
 from ..core.arrays import offsets
 from ..core.vectors import Csr
 
 _BLOCK_VALUES = 1 << 17  # of the largest blocks, so that one stays in the processor's cache while queries pass
+_DENSE_BLOCK_ROWS = 1024
 _KEYS = 1 << 18  # held at a time, whatever k is
 
 Scan = Callable[[np.ndarray, int], None]  # advances the active queries past the block with this number
@@ -33,14 +35,22 @@ class Found(NamedTuple):
 class Search(ABC):
     """Reference rows in blocks. For the farthest, the likeliest come first, in small blocks, to give early bounds."""
 
-    def __init__(self, rows: np.ndarray, squares: np.ndarray, remoteness: np.ndarray | None, block_rows: int) -> None:
+    def __init__(
+        self,
+        rows: np.ndarray,
+        squares: np.ndarray,
+        remoteness: np.ndarray | None,
+        block_rows: int,
+        *,
+        early_bounds: bool = True,
+    ) -> None:
         self.size = len(rows)
         self.side = 1.0 if remoteness is None else -1.0
         if remoteness is not None:
             order = np.argsort(-remoteness)
             rows, squares = rows[order], squares[order]
         largest = max(STRIP, block_rows // STRIP * STRIP)
-        start, size = 0, largest if remoteness is None else STRIP
+        start, size = 0, STRIP if remoteness is not None and early_bounds else largest
         self.blocks: list[Members] = []
         while start < self.size:
             block = slice(start, start + size)
@@ -118,7 +128,7 @@ class SparseSearch(Search):
         entries[columns[common]] = np.arange(1, n_common + 1)
         entries[columns[~common]] = -np.arange(1, len(sizes) + 1)
         ends = np.r_[0, offsets(sizes)[:-1]]  # of the lists while they are still empty
-        strips = _aligned_zeros(int(n_strips * n_common * STRIP)).reshape(n_strips, n_common, STRIP)
+        strips = aligned_zeros(int(n_strips * n_common * STRIP)).reshape(n_strips, n_common, STRIP)
         index = entries, strips, ends, np.empty(sizes.sum(), np.uint32), np.empty(sizes.sum(), np.float32)
         fill_block(*self.arrays, members.rows, members.lengths, *index)
         return index
@@ -157,10 +167,10 @@ class SparseSearch(Search):
         indptr, _, data = queries
         width = (indptr[rows + 1] - indptr[rows]).max()
         terms = (np.empty(width, kind) for kind in (np.int64, np.float32, np.int64, np.float32))
-        cosines = _aligned_zeros(len(scratch.places) + STRIP)
+        cosines = aligned_zeros(len(scratch.places) + STRIP)
         room = (
             cosines,
-            _aligned_zeros(len(cosines)) if signed else cosines,
+            aligned_zeros(len(cosines)) if signed else cosines,
             *terms,
             np.zeros(self.n_columns, data.dtype),
         )
@@ -174,7 +184,7 @@ class SparseSearch(Search):
 
 
 class DenseSearch(Search):
-    """Euclidean search between rows of one C-contiguous float matrix, through BLAS."""
+    """Euclidean search between rows of one C-contiguous float matrix."""
 
     def __init__(self, matrix: np.ndarray, rows: np.ndarray, *, farthest: bool) -> None:
         self.matrix = _read_only(matrix)
@@ -182,10 +192,10 @@ class DenseSearch(Search):
         self.centre = matrix[rows].mean(axis=0, dtype=np.float64)
         _, squares = directions(self.matrix, rows, self.centre)
         check_squares(squares)
-        super().__init__(rows, squares, squares if farthest else None, 1024)
+        super().__init__(rows, squares, squares if farthest else None, _DENSE_BLOCK_ROWS)
 
     def _build(self, members: Members) -> np.ndarray:
-        return directions(self.matrix, members.rows, self.centre)[0]
+        return as_strips(directions(self.matrix, members.rows, self.centre)[0])
 
     def find(self, rows: np.ndarray, k: int, limits: np.ndarray) -> Found:
         """Search for a few hundred `rows` of the same matrix."""
@@ -195,22 +205,28 @@ class DenseSearch(Search):
         ones = np.ones(len(scratch.places), np.float32)  # no two unit vectors' products add up to more
 
         def scan(active: np.ndarray, block: int) -> None:
-            cosines = (units if len(active) == len(rows) else units[active]) @ self._index(block).T
+            cosines = multiply(_read_only(units if len(active) == len(rows) else units[active]), self._index(block))
             scan_dense(race, active, self.matrix, self.blocks[block], cosines, ones, scratch)
 
         return self._run(race, scan)
 
 
 class UnitSearch(Search):
-    """Search for the farthest among float32 rows of unit length or none, through BLAS."""
+    """Search for the farthest among float32 rows of unit length or none."""
 
     def __init__(self, units: np.ndarray) -> None:
         self.units = _read_only(units)
-        remoteness = -(units @ units.sum(axis=0))
-        super().__init__(np.arange(len(units)), np.ones(len(units)), remoteness, 1024)
+        remoteness = -np.einsum("ij,j->i", units, units.sum(axis=0))
+        super().__init__(
+            np.arange(len(units)),
+            np.ones(len(units)),
+            remoteness,
+            _DENSE_BLOCK_ROWS,
+            early_bounds=len(units) > _DENSE_BLOCK_ROWS,
+        )
 
     def _build(self, members: Members) -> np.ndarray:
-        return self.units[members.rows]
+        return as_strips(self.units[members.rows])
 
     def find(self, units: np.ndarray, k: int, limits: np.ndarray) -> Found:
         """Search for a thousand or so rows of unit length."""
@@ -219,7 +235,7 @@ class UnitSearch(Search):
         ones = np.ones(len(scratch.places), np.float32)  # no two unit vectors' products add up to more
 
         def scan(active: np.ndarray, block: int) -> None:
-            cosines = (units if len(active) == len(units) else units[active]) @ self._index(block).T
+            cosines = multiply(units if len(active) == len(units) else _read_only(units[active]), self._index(block))
             scan_units(race, active, units, self.units, self.blocks[block], cosines, ones, scratch)
 
         return self._run(race, scan)
@@ -241,9 +257,3 @@ def _read_only(array: np.ndarray, dtype: Any = None) -> np.ndarray:
 def kernel_arrays(matrix: Csr) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The three arrays of a sparse matrix, as kernels take them."""
     return _read_only(matrix.indptr, np.int64), _read_only(matrix.indices, np.int32), _read_only(matrix.data)
-
-
-def _aligned_zeros(size: int) -> np.ndarray:
-    """Float32 zeros that start on a cache line, so that no vector load spans two."""
-    zeros = np.zeros(size + 16, np.float32)
-    return zeros[-zeros.ctypes.data % 64 // 4 :][:size]
