@@ -14,19 +14,72 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from glu_serving.cores import core_count
+
+from .arrays import offsets
 from .texts import buffers
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
+_NARROW_BYTES = 1 << 30  # safely under the 2 GiB that one array of strings or lists with 32-bit offsets can hold
+
+pa.set_cpu_count(min(pa.cpu_count(), core_count()))  # Arrow counts the host's cores, not a container's share
+
 
 def whole(column: Column) -> pa.Array:
-    """The column as one array."""
+    """The column as one array. A large one gets 64-bit offsets."""
     if isinstance(column, pa.Array):
         return column
     if column.num_chunks == 0:
         return pa.nulls(0, column.type)
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    if column.get_total_buffer_size() > _NARROW_BYTES:
+        column = column.cast(_retyped(column.type, widen=True))
+    return pa.concat_arrays(column.chunks)
+
+
+def _retyped(kind: pa.DataType, widen: bool) -> pa.DataType:
+    """A type without string views, at any depth. With `widen`, it has no 32-bit offsets either."""
+    if pa.types.is_string_view(kind) or (widen and pa.types.is_string(kind)):
+        return pa.large_string()
+    if pa.types.is_binary_view(kind) or (widen and pa.types.is_binary(kind)):
+        return pa.large_binary()
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_retyped(field.type, widen)) for field in kind])
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _retyped(kind.value_type, widen), kind.ordered)
+    if not is_list(kind):
+        return kind
+    item = kind.value_field.with_type(_retyped(kind.value_type, widen))
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(item, kind.list_size)
+    return pa.large_list(item) if widen or pa.types.is_large_list(kind) else pa.list_(item)
+
+
+def without_views(table: pa.Table) -> pa.Table:
+    """Most of Arrow's functions do not take the string views that Polars writes."""
+    for at, field in enumerate(table.schema):
+        if (kind := _retyped(field.type, widen=False)) != field.type:
+            table = table.set_column(at, field.name, table.column(at).cast(kind))
+    return table
+
+
+def concat(tables: list[pa.Table]) -> pa.Table:
+    """Stack tables with the same columns. A column whose types do not agree becomes text."""
+    if all(table.schema == tables[0].schema for table in tables):
+        return pa.concat_tables(tables)
+    columns = []
+    for at in range(tables[0].num_columns):
+        pieces = [table.select([at]) for table in tables]
+        try:
+            columns.append(pa.concat_tables(pieces, promote_options="permissive"))
+        except pa.ArrowException:
+            texts = pa.chunked_array([as_strings(piece.column(0)) for piece in pieces])
+            columns.append(pa.Table.from_arrays([texts], names=pieces[0].column_names))
+    schema = pa.schema([column.schema.field(0) for column in columns], tables[0].schema.metadata)
+    return pa.Table.from_arrays([column.column(0) for column in columns], schema=schema)
 
 
 def to_numpy(column: Column) -> np.ndarray:
@@ -48,9 +101,9 @@ def from_numpy(values: np.ndarray) -> pa.Array:
 def from_strings(values: Sequence[str | None]) -> pa.LargeStringArray:
     """Half a surrogate pair, which UTF-8 cannot hold, becomes a question mark."""
     encoded = [(value or "").encode(errors="replace") for value in values]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    starts = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     valid = from_numpy(np.array([value is not None for value in values], bool)).buffers()[1]
-    parts = [valid, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    parts = [valid, pa.py_buffer(starts), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.large_string(), len(values), parts)
 
 
@@ -59,7 +112,35 @@ def scalar(text: str) -> pa.Scalar:
 
 
 def take(table: pa.Table, rows: np.ndarray) -> pa.Table:
-    return table.take(from_numpy(np.asarray(rows)))
+    """The rows at these positions. Arrow's own `take` joins each column's chunks first, which fails past 2 GiB."""
+    rows = np.asarray(rows)
+    try:
+        return _take(table, rows)
+    except (pa.ArrowInvalid, pa.ArrowCapacityError):  # the chosen rows themselves are too many for one array
+        if len(rows) < 2:
+            raise
+    return pa.concat_tables(take(table, half) for half in np.array_split(rows, 2))
+
+
+def _take(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    batches = table.to_batches()
+    if len(batches) <= 1:
+        return table.take(from_numpy(rows))
+    if (rows[1:] < rows[:-1]).any():
+        if table.get_total_buffer_size() <= _NARROW_BYTES:
+            return table.take(from_numpy(rows))
+        order = np.argsort(rows)
+        return _take(table, rows[order]).take(from_numpy(np.argsort(order)))
+    if len(rows) and not 0 <= rows[0] <= rows[-1] < len(table):
+        raise IndexError(f"Rows {rows[0]} to {rows[-1]} are not all among the table's {len(table)}.")
+    starts = offsets(np.array([len(batch) for batch in batches]))
+    pieces = np.split(rows.astype(np.int64), np.searchsorted(rows, starts[1:-1]))
+    taken = [
+        batch.take(from_numpy(piece - start))
+        for batch, piece, start in zip(batches, pieces, starts, strict=False)
+        if len(piece)
+    ]
+    return pa.Table.from_batches(taken, table.schema)
 
 
 def is_string(kind: pa.DataType) -> bool:
@@ -126,8 +207,8 @@ def lengths(strings: pa.LargeStringArray) -> np.ndarray:
 
 def content(strings: pa.LargeStringArray) -> np.ndarray:
     """The bytes of all the strings, end to end."""
-    data, offsets = buffers(strings)
-    return data[offsets[0] : offsets[-1]]
+    data, starts = buffers(strings)
+    return data[starts[0] : starts[-1]]
 
 
 def join(*pieces: pa.Array | str) -> pa.LargeStringArray:
@@ -154,13 +235,12 @@ def plain_flags(column: Column) -> np.ndarray | None:
         return None
     if pa.types.is_integer(column.type):
         digits = to_numpy(column)
-    elif column.type == pa.string():
-        cells = whole(column)
+    elif column.type == pa.string() and (cells := whole(column)).type == pa.string():
         _, offset_bytes, data = cells.buffers()
-        offsets = np.frombuffer(offset_bytes, np.int32, len(cells) + 1, 4 * cells.offset)
-        if offsets[-1] - offsets[0] != len(cells) or (offsets[1:] == offsets[:-1]).any():
+        starts = np.frombuffer(offset_bytes, np.int32, len(cells) + 1, 4 * cells.offset)
+        if starts[-1] - starts[0] != len(cells) or (starts[1:] == starts[:-1]).any():
             return None
-        digits = np.frombuffer(data, np.uint8, len(cells), offsets[0]) - np.uint8(ord("0"))
+        digits = np.frombuffer(data, np.uint8, len(cells), starts[0]) - np.uint8(ord("0"))
     else:
         return None
     return digits == 1 if digits.min() >= 0 and digits.max() <= 1 else None

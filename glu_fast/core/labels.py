@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,11 @@ import numpy as np
 from glu_serving.errors import GluError
 
 from .arrays import offsets, sum_by, take_spans
+from .tensors import without_tensor
+from .written_lists import COLLECTION, parse_collection
+
+_CONTAINERS = (list, tuple, set, frozenset, np.ndarray)
+_TRUTH = {"0": 0, "1": 1, "false": 0, "true": 1, "": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +108,8 @@ class Labels:
 
 
 def as_labels(y: Any) -> Labels:
-    """Read a dense or sparse 0/1 matrix, a data frame of 0/1 columns, lists of label names, or one class a row."""
+    """Read a 0/1 matrix, tensor or data frame, lists of label names (also written as strings), or one class a row."""
+    y = without_tensor(y)
     if isinstance(y, Labels):
         return y
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(y):
@@ -115,7 +122,11 @@ def as_labels(y: Any) -> Labels:
         names = [str(name) for name in getattr(y, "column_names", y.columns)]
         if len(set(names)) < len(names):
             raise GluError("Two label columns have the same name.")
-        return _from_matrix(np.asarray(y), names)
+        matrix = np.asarray(y)
+        is_one_column = matrix.ndim == 2 and len(names) == 1 and matrix.dtype == object
+        if is_one_column and any(isinstance(cell, (str, *_CONTAINERS)) for cell in matrix[:100, 0]):
+            return _from_lists(matrix[:, 0].tolist())
+        return _from_matrix(matrix, names)
     if isinstance(y, np.ndarray) and y.ndim == 2 and y.dtype.kind not in "US":
         return _from_matrix(np.asarray(y), [str(column) for column in range(y.shape[1])])
     if isinstance(y, str | dict) or not hasattr(y, "__len__"):
@@ -144,9 +155,12 @@ def _from_matrix(matrix: np.ndarray, names: Sequence[str]) -> Labels:
 
 def _from_lists(y: Sequence[Any]) -> Labels:
     """Rows of names or ids. Equally long rows of nothing but 0 and 1 are a matrix written as lists."""
-    containers = (list, tuple, set, frozenset, np.ndarray)
-    if not set(map(type, y)) <= set(containers):
-        y = [row if isinstance(row, containers) else () if row is None or row != row else (row,) for row in y]
+    y = without_tensor(y)
+    kinds = set(map(type, y))
+    if kinds & {str, np.str_} and (written := _from_written_lists(y)) is not None:
+        return written
+    if not kinds <= set(_CONTAINERS):
+        y = [row if isinstance(row, _CONTAINERS) else () if row is None or row != row else (row,) for row in y]
         is_matrix = False
     else:
         is_matrix = len(y) > 0 and not isinstance(y[0], set | frozenset)
@@ -161,6 +175,40 @@ def _from_lists(y: Sequence[Any]) -> Labels:
         ordered = np.sort(matrix, axis=1)
         if set(distinct) <= {0, 1} or (ordered[:, 1:] == ordered[:, :-1]).any():  # a row of ids repeats none
             return as_labels(matrix)
+    if is_matrix and any(isinstance(value, float | np.floating) and 0 < value < 1 for value in distinct):
+        raise GluError("y holds fractions, not 0 and 1. Cut them first, as with y >= 0.5.")
     position = {value: column for column, value in enumerate(distinct)}
     columns = np.fromiter(map(position.__getitem__, values), np.int32, len(values))
     return Labels.from_pairs(np.repeat(np.arange(len(y)), levels), columns, len(y), [str(v) for v in distinct])
+
+
+def _from_written_lists(y: Sequence[Any]) -> Labels | None:
+    """Lists that are held as strings, as pandas leaves them after reading a CSV file. None if no string is one."""
+    strings = {row for row in y if isinstance(row, str)}
+    written = set(filter(re.compile(COLLECTION).match, strings))
+    if not written:
+        return None
+    parsed = {
+        cell: _written_items(cell) if cell in written else [cell.strip()] if cell.strip() else [] for cell in strings
+    }
+    if all(re.fullmatch(r"-?[0-9]*\.?[0-9]+|True|False", item) for items in parsed.values() for item in items):
+        parsed = {cell: list(map(_as_number, items)) for cell, items in parsed.items()}
+    rows = [parsed[row] if isinstance(row, str) else list(row) if isinstance(row, _CONTAINERS) else [] for row in y]
+    filled = np.flatnonzero(list(map(len, rows)))  # an empty cell among vectors has no label
+    labels = _from_lists([rows[at] for at in filled])
+    return Labels.from_pairs(filled[labels.rows], labels.indices, len(rows), labels.names)
+
+
+def _written_items(cell: str) -> list[Any]:
+    try:
+        items = parse_collection(cell)
+        if isinstance(items, dict):
+            return [name for name, value in items.items() if _TRUTH[value.lower().removesuffix(".0")]]
+    except (ValueError, KeyError):
+        raise GluError("A string in y is not a flat list of names, or an object of name to 0/1.") from None
+    return [item.strip() for item in items if item.strip()]
+
+
+def _as_number(item: str) -> float:
+    number = float(_TRUTH.get(item.lower(), item))
+    return int(number) if number.is_integer() else number

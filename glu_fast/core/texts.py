@@ -9,9 +9,12 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError
 
+from .tensors import without_tensor
+
 
 def as_texts(texts: Any) -> pa.LargeStringArray:
     """Read a list, NumPy array, pandas or Polars series or Arrow array of strings. A missing text is empty."""
+    texts = without_tensor(texts)
     if len(getattr(texts, "shape", ())) == 2:
         if texts.shape[1] != 1:
             raise GluError(f"Pass one column of texts, or a matrix of numbers; got {texts.shape[1]} mixed columns.")
@@ -34,6 +37,7 @@ def as_texts(texts: Any) -> pa.LargeStringArray:
 
 def as_features(X: Any) -> Any:
     """`X` as a CSR matrix or a two-dimensional array if it holds numbers; None if it is to be read as texts."""
+    X = without_tensor(X)
     if hasattr(X, "tocsr"):
         return X.tocsr()
     if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | np.ndarray):

@@ -11,7 +11,7 @@ import pyarrow as pa
 from glu_serving.errors import GluError, listing
 
 from ..core.arrow import as_strings, is_list, is_string, take
-from ._cells import flag, is_number, value_key
+from ._cells import flag, is_number, is_share, value_key
 from ._label_layout import mostly_flags, numbered_stem, value_counts
 from .columns import TEXT_NAMES, name_key, tidy
 from .options import ReadOptions, join_names
@@ -20,7 +20,10 @@ _LABEL_NAME = re.compile(
     r"(.*[\W_])?(labels?|tags?|cats|categor(y|ies)|class(es)?|topics?|targets?|sentiments?|emotions?|genres?|intents?"
     r"|aspects?|similar|kategori|kelas|sentimen|aspek)([\W_]*(\d+|ids?|names?))?"
 )
-_NEVER = re.compile(r"source_row|synthetic|\(column \d+\)|unnamed: \d+|__index_level_\d+__|\0line")
+_NEVER = re.compile(
+    r"source_row|synthetic|\(column \d+\)|unnamed: \d+|__index_level_\d+__|\0line|suspicion|suggested_labels|copy_group"
+)
+_ABOUT_ANOTHER = re.compile(r"(.+?)[\W_]+(confidence|conf|agreement|score|probability|prob|gold)")
 _BOOKKEEPING = re.compile(r"(.*[\W_])?(id|idx|index|no|url|date|time|split|fold|cosine)")
 _COUNTER = re.compile(r"(.*[\W_])?(id|idx|index)|no|split|fold")
 _DATE = re.compile(r"[\d\W]+([ap]m|z|utc)?|\S+://\S+", re.IGNORECASE)
@@ -36,10 +39,10 @@ def thin(sample: pa.Table) -> pa.Table:
     return pa.concat_tables(take(batch, np.arange(0, len(batch), step)) for batch in batches)
 
 
-def detect_texts(sample: pa.Table, taken: set[str]) -> list[str]:
-    """The text column, or the two of a pair file."""
+def detect_texts(sample: pa.Table, taken: set[str], prefix: str = "") -> list[str]:
+    """The text column, or the two of a pair file. The `prefix` of nested fields is no part of their names."""
     free = [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
-    by_key = {name_key(name): name for name in free}
+    by_key = {name_key(name.removeprefix(prefix)): name for name in free}
     if "text_a" in by_key and "text_b" in by_key:
         return [by_key["text_a"], by_key["text_b"]]
     if "text" in by_key:
@@ -47,7 +50,7 @@ def detect_texts(sample: pa.Table, taken: set[str]) -> list[str]:
     strings = [name for name in free if is_string(sample[name].type)]
     unlabelled = [name for name in strings if not _LABEL_NAME.fullmatch(name_key(name))]
     prose = [name for name in unlabelled if _is_prose(sample[name])]
-    named = [name for name in unlabelled if name_key(name).replace(" ", "_") in TEXT_NAMES]
+    named = [name for name in unlabelled if name_key(name.removeprefix(prefix)).replace(" ", "_") in TEXT_NAMES]
     choices = [name for name in prose if name in named] or prose or named or (strings if len(free) == 1 else [])
     if len(choices) == 1:
         return choices
@@ -55,7 +58,10 @@ def detect_texts(sample: pa.Table, taken: set[str]) -> list[str]:
         raise GluError(f"Several columns could be the text: {listing(choices)}. Choose one with --text.")
     if len(sample) == 1 and not strings and any(is_list(field.type) for field in sample.schema):
         raise GluError("The file holds one object, not a table. Save its records as a JSON array or as JSON Lines.")
-    raise GluError(f"No column looks like text. Choose one with --text: {listing(free, 30)}.")
+    fields = [
+        f"{name}.{field.name}" for name in free if pa.types.is_struct(sample[name].type) for field in sample[name].type
+    ]
+    raise GluError(f"No column looks like text. Choose one with --text: {listing(free + fields, 30)}.")
 
 
 def _is_prose(column: pa.ChunkedArray) -> bool:
@@ -92,12 +98,14 @@ def check_header(sample: pa.Table, text: str, source: str, options: ReadOptions)
 def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> list[str]:
     """The label columns. Named columns, runs of 0/1 columns and columns with shared values outrank any other."""
     free = [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
-    free = [name for name in free if "binary" not in str(sample[name].type)]
+    remarks = _remarks(sample.column_names)
+    free = [name for name in free if "binary" not in str(sample[name].type) and name not in remarks]
     named = [name for name in free if _LABEL_NAME.fullmatch(name_key(name))]
     nested = [name for name in free if pa.types.is_nested(sample[name].type)]
     counts = {name: value_counts(sample[name]) for name in free if name not in nested}
     plain = [name for name in counts if name in named or not _BOOKKEEPING.fullmatch(name_key(name))]
-    runs = _flag_runs(sample.column_names, counts) if options.absent is None else []
+    columns = [name for name in sample.column_names if name not in remarks]
+    runs = _flag_runs(columns, counts, options) if options.absent is None else []
     flags = {name for run in runs for name in run}
     groups = runs + _sharing_values([name for name in plain if name not in flags], counts, options)
     grouped = {name for group in groups for name in group}
@@ -109,6 +117,8 @@ def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> li
     if not readings:
         readings = [[name] for name in nested if is_list(sample[name].type) or _holds_flags(sample[name])]
         readings += [[name] for name in plain if name in flags or _repeats(counts[name])]
+    if not readings:
+        readings = [shares] if (shares := [name for name in plain if _holds_shares(counts[name])]) else []
     if len(readings) == 1:
         return readings[0]
     if readings:
@@ -119,12 +129,27 @@ def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> li
     )
 
 
-def _flag_runs(columns: list[str], counts: dict[str, Counter[str]]) -> list[list[str]]:
+def _remarks(columns: list[str]) -> set[str]:
+    """The columns that say something about another, as food:confidence does about food."""
+    keys = set(map(name_key, columns))
+    return {name for name in columns if (match := _ABOUT_ANOTHER.fullmatch(name_key(name))) and match[1] in keys}
+
+
+def _holds_shares(counts: Counter[str]) -> bool:
+    return all(flag(value) is not None or is_share(value) or value == "-1" for value in counts) and any(
+        map(is_share, counts)
+    )
+
+
+def _flag_runs(columns: list[str], counts: dict[str, Counter[str]], options: ReadOptions) -> list[list[str]]:
     """Neighbouring 0/1 columns. An empty column counts among them, or next to them if they too leave 0 blank.
 
     A column with many other values counts too, so that those are reported rather than the label being left out.
     """
-    flags = {name for name in counts if set(counts[name]) - {""} and mostly_flags(counts[name], 0.5)}
+    flags = {name for name in counts if _holds_flags_or_signs(counts[name])}
+    shares = {name for name in counts if _holds_shares(counts[name]) and not _BOOKKEEPING.fullmatch(name_key(name))}
+    if options.at_least is not None or shares & flags:
+        flags |= shares
     flags = {name for name in flags if not _COUNTER.fullmatch(name_key(name))}
     empty = {name for name in counts if not set(counts[name]) - {""}}
     blank_zero = not any(value and flag(value) is False for name in flags for value in counts[name])
@@ -135,10 +160,24 @@ def _flag_runs(columns: list[str], counts: dict[str, Counter[str]]) -> list[list
         elif runs[-1]:
             runs.append([])
     found = []
-    for run in runs:
+    for run in (_without_truth_values(run, counts) for run in runs):
         if filled := [at for at, name in enumerate(run) if name in flags]:
             found.append(run if blank_zero else run[filled[0] : filled[-1] + 1])
     return found
+
+
+def _holds_flags_or_signs(counts: Counter[str]) -> bool:
+    """A -1 is "no" or "not annotated", so it counts neither for nor against."""
+    others = Counter({value: count for value, count in counts.items() if value != "-1"})
+    return bool(set(counts) - {""}) and mostly_flags(others, 0.5)
+
+
+def _without_truth_values(run: list[str], counts: dict[str, Counter[str]]) -> list[str]:
+    """One column of True and False at the edge of columns of digits is a remark on the row, as "unclear" is."""
+    worded = [name for name in run if {"true", "false"} & set(counts[name])]
+    if len(run) > 3 and worded in ([run[0]], [run[-1]]) and not {"0", "1"} & set(counts[worded[0]]):
+        return [name for name in run if name not in worded]
+    return run
 
 
 def _sharing_values(names: list[str], counts: dict[str, Counter[str]], options: ReadOptions) -> list[list[str]]:
@@ -184,7 +223,7 @@ def _repeats(counts: Counter[str]) -> bool:
 
 def _holds_flags(column: pa.ChunkedArray) -> bool:
     fields = column.flatten() if pa.types.is_struct(column.type) else []
-    return bool(fields) and all(mostly_flags(value_counts(field)) for field in fields)
+    return bool(fields) and all(mostly_flags(counts) or _holds_shares(counts) for counts in map(value_counts, fields))
 
 
 def abbreviate(group: list[str], columns: list[str]) -> str:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import re
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,32 +14,50 @@ import pyarrow as pa
 from glu_serving.errors import GluError, listing
 
 from ..core.arrow import Column, encode, is_string, plain_flags
-from ._cells import flag, is_number, label_name, value_key
-from ._label_reader import SEPARATORS, Items, LabelReader, RowError, check_label_count, items_of, split_cells
-from .columns import name_key, tidy
+from ._cells import flag, is_number, is_share, label_name, number, value_key
+from ._entries import Cells, Items, RowError, Separators, items_of, split_cells
+from ._label_names import read_label_names
+from ._label_reader import LabelReader, check_label_count
+from ._renaming import Renaming
+from ._separators import find_separators
+from .columns import name_key
+from .exports.hugging_face import class_names
 from .options import ReadOptions
 
-_POLARITY = re.compile(r"pos|neg|neut?|(posi|nega)ti(ve|f)|ne(u)?tral|mixed|conflict|good|bad|[-+]")
+POLARITY = re.compile(r"pos|neg|neut?|(posi|nega)ti(ve|f)|ne(u)?tral|mixed|conflict|good|bad|[-+]")
+_MOST_CLASSES_WITH_DECIMALS = 30  # ratings in halves are classes; more values are measurements
 
 
-def choose_reader(sample: pa.Table, columns: dict[str, str], options: ReadOptions) -> LabelReader:
+class Findings(NamedTuple):
+    """A reading of the label columns, with what the sample showed on the way."""
+
+    reader: LabelReader
+    values: Counter[str]  # of several columns: their cells; of one: the names in its cells that are not lists
+    one_class: bool = False  # each row that has a label has one bare name
+    blank_rows: int = 0  # counted only under `one_class`
+
+
+def choose_reader(sample: pa.Table, columns: dict[str, str], options: ReadOptions) -> Findings:
     """The one reading that fits the sample. Rows that it does not fit give an error when they are read."""
-    absent = frozenset() if options.absent is None else frozenset(map(value_key, options.absent.split(",")))
-    listed = _read_label_names(options) if options.label_names else ()
-    ids = {str(at): name for at, name in enumerate(listed)}
-    spellings = ids | {name_key(name): name for name in listed}
+    first = next(iter(columns))
+    ids = read_label_names(options) if options.label_names else {}
+    unjudged = {"-1"} if options.partial_labels else set()
+    if not ids and len(columns) == 1 and (ids := class_names(sample.schema, first)):
+        unjudged |= {"-1"} & set(value_counts(sample[first]) if pa.types.is_integer(sample[first].type) else ())
+    listed = tuple(ids.values())
     reader = LabelReader(
         "names",
         columns,
-        absent,
-        options.with_values,
+        absent=frozenset() if options.absent is None else frozenset(map(value_key, options.absent.split(","))),
+        with_values=options.with_values,
+        separators=Separators(whole_cells=listed, whole_names=tuple(options.mapping())),
         listed=listed,
-        spellings=spellings,
-        partial=options.partial_labels,
+        spellings=ids | {name_key(name): name for name in listed},
+        at_least=options.at_least,
+        unjudged=frozenset(unjudged),
+        renaming=Renaming.of(options),
     )
-    if len(columns) == 1:
-        return _for_one_column(sample[next(iter(columns))], reader)
-    return _for_columns(sample, reader, options)
+    return _for_one_column(sample, reader, options) if len(columns) == 1 else _for_columns(sample, reader, options)
 
 
 def value_counts(column: Column) -> Counter[str]:
@@ -48,10 +65,14 @@ def value_counts(column: Column) -> Counter[str]:
     if (ones := plain_flags(column)) is not None:
         count = int(np.count_nonzero(ones))
         return +Counter({"0": len(ones) - count, "1": count})
-    codes, values = encode(column)
+    return _item_counts([items_of(column)])
+
+
+def _item_counts(entries: list[Items]) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for value, count in zip(values.to_pylist(), np.bincount(codes).tolist(), strict=True):
-        counts[value_key(value)] += count
+    for items in entries:
+        for value, count in zip(items.values, np.bincount(items.codes).tolist(), strict=True):
+            counts[value_key(value)] += count
     return counts
 
 
@@ -67,7 +88,17 @@ def numbered_stem(column: str) -> str | None:
     return match[1] if match else None
 
 
-def _for_columns(sample: pa.Table, reader: LabelReader, options: ReadOptions) -> LabelReader:
+def _for_flags(reader: LabelReader, counts: Counter[str]) -> LabelReader:
+    """Settle what -1 and an empty cell mean among these values of 0/1 cells."""
+    if reader.unjudged:
+        is_aspect = bool(reader.absent or reader.with_values)
+        spells_no = "" not in reader.absent if is_aspect else any(value and flag(value) is False for value in counts)
+        return replace(reader, unjudged=reader.unjudged | {""}) if spells_no else reader
+    on_a_scale = reader.at_least is not None and any(value[:1] == "-" and value != "-1" for value in counts)
+    return replace(reader, minus_one_is_no=on_a_scale or {number(value) for value in counts} == {1, -1})
+
+
+def _for_columns(sample: pa.Table, reader: LabelReader, options: ReadOptions) -> Findings:
     names = listing(reader.columns.values(), 4)
     counts: Counter[str] = Counter()
     for column in reader.columns:
@@ -75,10 +106,12 @@ def _for_columns(sample: pa.Table, reader: LabelReader, options: ReadOptions) ->
             raise GluError(f"Column {column!r} holds lists or objects, so it must be the only one in --labels.")
         counts.update(value_counts(sample[column]))
     values = [value for value, _ in counts.most_common() if value]
-    fractions = all(map(is_number, values)) and any(re.search("[.,]", value) for value in values)
-    if not (mostly_flags(counts) or fractions) and _are_slots(sample, reader, values):
+    numeric = all(map(is_number, values))
+    measured = numeric and (reader.at_least is not None or any(re.search("[.,%]", value) for value in values))
+    signs = set(values) <= {"-1", "0", "1"}
+    if not (mostly_flags(counts) or measured or signs) and _are_slots(sample, reader, values, options.settled):
         entries = [items_of(sample[column]) for column in reader.columns]
-        return _with_spellings(replace(reader, kind="slots", with_values=False), entries)
+        return Findings(_with_spellings(replace(reader, kind="slots", with_values=False), entries), counts)
     if reader.listed:
         if len(reader.listed) != len(reader.columns):
             raise GluError(f"--label-names has {len(reader.listed)} names for {len(reader.columns)} label columns.")
@@ -86,14 +119,15 @@ def _for_columns(sample: pa.Table, reader: LabelReader, options: ReadOptions) ->
             reader = replace(reader, columns=dict(zip(reader.columns, reader.listed, strict=True)))
         reader = replace(reader, listed=())
     found = listing([f"{listing([value])} ({counts[value]:,})" for value in values], 6)
-    if reader.absent and not any(counts[value] for value in reader.absent | {""}) and len(sample) > 20:
+    if reader.absent and all(map(reader.mentions, counts)) and len(sample) > 20:
         raise GluError(f"--absent {options.absent} occurs in none of the columns {names}. They hold {found}.")
-    if reader.absent and all(flag(value) is False for value in reader.absent):
-        reader = replace(reader, absent=reader.absent | {"0", "false"}) if "0" in reader.absent else reader
+    if "0" in reader.absent and all(flag(value) is False for value in reader.absent):
+        reader = replace(reader, absent=reader.absent | {"false"})
     if reader.absent or reader.with_values:
-        return replace(reader, kind="aspects")
-    if mostly_flags(counts) or all(map(is_number, values)):
-        return replace(reader, kind="flags")
+        return Findings(_for_flags(replace(reader, kind="aspects"), counts), counts)
+    mapped = all(flag(new) is not None for value in values for new in reader.renaming.targets(value))
+    if mostly_flags(counts) or numeric or mapped:
+        return Findings(_for_flags(replace(reader, kind="flags"), counts), counts)
     commonest = '""' if counts[""] > counts.total() / 10 else values[0]
     raise GluError(
         f"The columns {names} look like one aspect each; they hold {found}. "
@@ -101,10 +135,12 @@ def _for_columns(sample: pa.Table, reader: LabelReader, options: ReadOptions) ->
     )
 
 
-def _are_slots(sample: pa.Table, reader: LabelReader, values: list[str]) -> bool:
+def _are_slots(sample: pa.Table, reader: LabelReader, values: list[str], settled: str | None) -> bool:
     """Slots hold a name once a row. Aspects share a few polarities, which a row therefore repeats."""
     named = [value for value in values if value not in reader.absent]
-    if reader.with_values or all(_POLARITY.fullmatch(value) for value in named):
+    if settled in ("slots", "aspects"):
+        return settled == "slots"
+    if reader.with_values or all(POLARITY.fullmatch(word) for value in named for word in reader.mentions(value)):
         return False
     position = {value: at for at, value in enumerate(named)}
     entries = [items_of(sample[column].slice(0, 20_000)) for column in reader.columns]
@@ -122,55 +158,106 @@ def _are_slots(sample: pa.Table, reader: LabelReader, values: list[str]) -> bool
     return bool(repeats <= 0.05 * several and (gaps <= 0.05 or len(named) >= max(4, len(reader.columns))))
 
 
-def _for_one_column(column: Column, reader: LabelReader) -> LabelReader:
+def _for_one_column(sample: pa.Table, reader: LabelReader, options: ReadOptions) -> Findings:
+    name = next(iter(reader.columns))
+    column = sample[name]
+    distinct = None if pa.types.is_nested(column.type) else encode(column)[1]
+    numbers = [] if distinct is None else _only_numbers(distinct)
     try:
-        if is_string(column.type):
-            reader = replace(reader, separators=_separators(column, reader.listed))
-        cell_of_row, entries = split_cells(column, reader.separators, reader.listed)
+        if numbers and _is_cut(numbers, reader, options):
+            reader = replace(reader, cuts_classes=True, separators=Separators((), detected=False))
+            reader = replace(reader, minus_one_is_no=_for_flags(reader, Counter(numbers)).minus_one_is_no)
+            return Findings(reader, Counter(), one_class=True)
+        if options.separator is not None:
+            marks = (options.separator,) if options.separator else ()
+            reader = replace(reader, separators=replace(reader.separators, marks=marks, detected=False))
+        elif is_string(column.type):
+            reader = replace(reader, separators=find_separators(distinct, reader.separators, not options.settled))
+        cells = split_cells(column, reader.separators)
     except RowError:
-        return reader  # reading the rows raises it again, with the file and the row
-    if reader.with_values and all(items.key is None for items in entries):
+        return Findings(reader, Counter())  # reading the rows raises it again, with the file and the row
+    keyed = [items for items in cells.entries if items.key is not None]
+    if reader.with_values and not keyed:
         raise GluError("--with-values needs one column an aspect. Name those columns with --labels.")
-    if width := _vector_width(entries):
+    width = _vector_width(cells.entries, reader.at_least is not None and options.merge_by is None)
+    expects_ids = options.settled == "names" or bool(class_names(sample.schema, name))
+    if width and (not expects_ids or _repeat_a_value(cells.entries)):
         if reader.listed and len(reader.listed) != width:
             raise GluError(f"--label-names has {len(reader.listed)} names, but a row has {width} 0/1 values.")
-        return replace(reader, kind="vector", width=width)
-    return _with_spellings(reader, entries, np.bincount(cell_of_row))
+        counts = _item_counts(cells.entries)
+        del counts[""]
+        return Findings(_for_flags(replace(reader, kind="vector", width=width), counts), Counter())
+    if reader.at_least is not None and not keyed and options.merge_by is None and not options.settled:
+        raise GluError(f"--at-least cuts numbers, but column {name!r} holds names or ids.")
+    weights = np.bincount(cells.cell_of_row)
+    reader = _with_spellings(reader, cells.entries, weights)
+    if keyed:
+        keys = (reader.spellings.get(name_key(label_name(items.key or "")), "") for items in keyed)
+        reader = _for_flags(replace(reader, keys=tuple(dict.fromkeys(filter(None, keys)))), _item_counts(keyed))
+    return _plain_findings(reader, cells, weights)
 
 
-def _separators(column: Column, listed: tuple[str, ...]) -> str:
-    """The first of | ; , that occurs. A later one, or a space, also separates where it stands between known names."""
-
-    def values(separators: str) -> list[str]:
-        return split_cells(cells, separators, listed)[1][-1].values  # those of the cells that are not lists
-
-    cells = encode(column)[1]
-    unsplit = values("")
-    text = "".join(unsplit)
-    separators = next((mark for mark in SEPARATORS if mark in text), "")
-    found = set(map(name_key, (values(separators) if separators else unsplit)[:50_000])) - {""}
-    known = found | set(map(name_key, listed))
-    for mark in SEPARATORS + " " * (not separators):
-        pieces = [[piece.strip() for piece in name.split(mark)] for name in found if mark in name]
-        joined = sum(all(p in known or p.isdigit() or p.startswith("__label__") for p in piece) for piece in pieces)
-        recurring = len(pieces) > max(20, 1.5 * len({word for piece in pieces for word in piece}))
-        if joined > (len(pieces) / 2 if mark == " " else 0) or (recurring and mark == " "):
-            separators += mark
-    return separators or SEPARATORS
+def _only_numbers(distinct: pa.Array) -> list[str]:
+    """The values of a column if each is one number; otherwise none."""
+    for cells in (distinct[:20], distinct):
+        values = list(filter(None, map(value_key, cells.to_pylist())))
+        if not all(map(is_number, values)):
+            return []
+    return values
 
 
-def _vector_width(entries: list[Items]) -> int:
-    """The length of the lists if they are all equally long and hold 0 and 1, as [0, 1, 0, 0] does; otherwise 0."""
-    sizes, counts = set(), Counter[str]()
+def _is_cut(numbers: list[str], reader: LabelReader, options: ReadOptions) -> bool:
+    """Whether --at-least makes two classes of a column of numbers. Measurements cannot be read without it."""
+    amounts = {number(value) or 0 for value in numbers}
+    may_be_ids = any("," in value for value in numbers)  # 0,5 is a half or two ids
+    shares = all(-1 <= amount <= 1 for amount in amounts) and not amounts <= {-1, 0, 1, 0.1 if may_be_ids else 0}
+    decimals = not may_be_ids and any(amount % 1 for amount in amounts)
+    if reader.at_least is not None:
+        return options.merge_by is None or shares or decimals or amounts <= {-1, 0, 1, reader.at_least}
+    is_asked_for = options.as_written or reader.listed or options.separator is not None or reader.renaming.rules
+    if not is_asked_for and (shares or (decimals and len(amounts) > _MOST_CLASSES_WITH_DECIMALS)):
+        example = next(value for value in numbers if (number(value) or 0) % 1)
+        advice = "add --at-least 0.5" if shares else "give the lowest number of the upper class with --at-least"
+        raise GluError(
+            f"Column {next(iter(reader.columns))!r} holds fractions such as {example}, not classes. "
+            f"To make two classes of them, {advice}. To keep each as a class, add --as-written."
+        )
+    return False
+
+
+def _plain_findings(reader: LabelReader, cells: Cells, weights: np.ndarray) -> Findings:
+    plain = cells.plain
+    if any(len(items.owners) for items in cells.written):
+        return Findings(reader, Counter(map(label_name, plain.values)))
+    levels = np.bincount(plain.owners[plain.where(label_name)], minlength=cells.size)
+    one_class = bool(len(plain.owners)) and levels.max() == 1
+    blank_rows = int(weights[levels == 0].sum()) if one_class else 0
+    return Findings(reader, Counter(map(label_name, plain.values)), bool(one_class), blank_rows)
+
+
+def _vector_width(entries: list[Items], any_numbers: bool) -> int:
+    """The length of the lists if each position stands for a label, as in [0, 1, 0] or [0.9, 0.1]; otherwise 0."""
     for items in entries:
-        if items.key is not None or len(items.values) > 50:
+        wrong = sum(flag(value) is None and not is_number(value) for value in items.values[:50])
+        if items.key is not None or wrong > 10:
             return 0
-        keys = [value_key(value) for value in items.values]
-        sizes |= set(np.bincount(items.owners[np.array(list(map(bool, keys)), bool)[items.codes]]).tolist()) - {0}
-        for key, count in zip(keys, np.bincount(items.codes).tolist(), strict=True):
-            counts[key] += count
-    binary = sum(counts[key] for key in ("0", "1", "true", "false")) > 0.9 * (counts.total() - counts[""])
-    return max(sizes) if binary and sizes and (min(sizes) > 1 or max(sizes) > 2) else 0
+    counts = _item_counts(entries)
+    del counts[""]
+    sizes = {size for items in entries for size in np.bincount(items.owners[items.where(value_key)]).tolist()} - {0}
+    if not sizes or (min(sizes) == 1 and max(sizes) <= 2):
+        return 0
+    binary = sum(counts[key] for key in ("0", "1", "-1", "true", "false")) > 0.9 * counts.total()
+    soft = all(map(is_number, counts)) and (any_numbers or any(map(is_share, counts)))
+    return max(sizes) if binary or soft else 0
+
+
+def _repeat_a_value(entries: list[Items]) -> bool:
+    """Whether a list holds a value twice, as vectors do and lists of ids do not."""
+    for items in entries:
+        keys = (items.owners.astype(np.int64) << 32 | items.codes)[items.where(value_key)]
+        if len(np.unique(keys)) < len(keys):
+            return True
+    return False
 
 
 def _with_spellings(reader: LabelReader, entries: list[Items], weights: np.ndarray | None = None) -> LabelReader:
@@ -194,23 +281,3 @@ def _with_spellings(reader: LabelReader, entries: list[Items], weights: np.ndarr
     if merged:
         logging.getLogger(__name__).warning("Reading %s: they differ only in case or form.", listing(merged, 5))
     return replace(reader, spellings=spellings)
-
-
-def _read_label_names(options: ReadOptions) -> tuple[str, ...]:
-    """One name a line, or a JSON list. The first name has the id 0."""
-    path = Path(options.label_names or "")
-    try:
-        text = path.read_text("utf-8-sig" if options.is_utf8 else options.encoding)
-        lines = json.loads(text) if path.suffix.lower() == ".json" else text.splitlines()
-    except OSError as error:
-        raise GluError(f"--label-names {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise GluError(f"--label-names {path} is not {options.encoding} text. Give its --encoding.") from None
-    except ValueError:
-        lines = None
-    if not isinstance(lines, list) or not (names := [name for line in lines if (name := tidy(str(line)))]):
-        raise GluError(f"--label-names {path} must hold one name a line, or a JSON list of names.")
-    if repeated := [key for key, count in Counter(map(name_key, names)).items() if count > 1]:
-        raise GluError(f"--label-names {path} has {listing(repeated)} more than once.")
-    check_label_count(len(names))
-    return tuple(names)

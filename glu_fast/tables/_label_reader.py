@@ -1,102 +1,25 @@
-"""From label columns to `Labels`. Python sees each distinct value once; rows are handled as arrays."""
+"""From label columns to `Labels`."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from glu_serving.errors import GluError, listing
 
-from ..core.arrow import Column, encode, from_numpy, from_strings, is_list, list_lengths, plain_flags, to_numpy, whole
+from ..core.arrow import as_strings, plain_flags
 from ..core.labels import Labels
-from ._cells import COLLECTION, flag, label_name, parse_collection, value_key
+from ._cells import flag, is_number, is_share, label_name, number, value_key
+from ._entries import PUNCTUATION, Cells, Items, RowError, Separators, items_of, split_cells
+from ._renaming import Renaming, relabel
 from .columns import name_key
 from .options import MAX_LABELS
 
-T = TypeVar("T")
-
-SEPARATORS = "|;,"  # where a column holds several of them, the earlier one separates and the later is part of a name
-_NAME = r"""[^'",\\\n]+"""
-_SIMPLE_LIST = rf"""^\[('{_NAME}'(, ?'{_NAME}')*|"{_NAME}"(, ?"{_NAME}")*)?\]$"""  # Arrow can split these
-_BETWEEN_NAMES = r"""['"](, ?['"]|$)|^['"]"""
-
-
-class RowError(GluError):
-    """A fault in one row of a batch. The part that the batch came from says which row of the file that is."""
-
-    def __init__(self, row: int, fault: str) -> None:
-        super().__init__(row, fault)
-        self.row, self.fault = int(row), fault
-
-
-class Items(NamedTuple):
-    """The entries of some cells: entry i stands in cell `owners[i]` and reads `values[codes[i]]`."""
-
-    owners: np.ndarray
-    codes: np.ndarray
-    values: list[str]
-    key: str | None = None  # the column or object key that the values belong to
-
-
-def items_of(column: Column, key: str | None = None) -> Items:
-    """One entry for each cell."""
-    codes, values = encode(column)
-    return Items(np.arange(len(codes)), codes, values.to_pylist(), key)
-
-
-def split_cells(column: Column, separators: str, intact: Iterable[str] = ()) -> tuple[np.ndarray, list[Items]]:
-    """Each row's cell, and the entries of the cells. Cells that spell a name in `intact` are not split."""
-    if pa.types.is_struct(column.type):
-        fields = zip(column.type, whole(column).flatten(), strict=True)
-        return np.arange(len(column)), [items_of(values, key.name) for key, values in fields]
-    if is_list(column.type) and not pa.types.is_nested(column.type.value_type):
-        return np.arange(len(column)), [_list_items(whole(column))]
-    cell_of_row, cells = encode(column)
-    cells = pc.utf8_trim_whitespace(cells)
-    kept = to_numpy(pc.is_in(cells, from_strings(list(intact))))
-    written = to_numpy(pc.match_substring_regex(cells, f"(?s){COLLECTION}")) & ~kept
-    simple = written & to_numpy(pc.match_substring_regex(cells, _SIMPLE_LIST)) if written.any() else written
-
-    def select(mask: np.ndarray) -> pa.Array:
-        return cells.filter(from_numpy(mask))
-
-    found = _parsed_items(np.flatnonzero(written & ~simple), select(written & ~simple).to_pylist(), cell_of_row)
-    quoted = pc.replace_substring_regex(pc.ascii_trim(select(simple), "[]"), _BETWEEN_NAMES, "\n")
-    plain = select(~written & ~kept)
-    for separator in separators:
-        plain = pc.replace_substring(plain, separator, "\n")
-    for mask, lines in ((kept, select(kept)), (simple, quoted), (~written & ~kept, plain)):
-        items = _list_items(pc.split_pattern(lines, "\n"))
-        found.append(items._replace(owners=np.flatnonzero(mask)[items.owners]))
-    return cell_of_row, found
-
-
-def _parsed_items(owners: np.ndarray, cells: list[str], cell_of_row: np.ndarray) -> list[Items]:
-    """The entries of lists and objects that only Python can read: one `Items` for lists, and one for each key."""
-    by_key: dict[str | None, list[tuple[int, str]]] = {}
-    for at, cell in zip(owners.tolist(), cells, strict=True):
-        try:
-            entries = parse_collection(cell)
-        except ValueError:
-            fault = f"holds {listing([cell])!r}, which is not a flat list of names or an object of name to 0/1."
-            raise RowError(int(np.argmax(cell_of_row == at)), fault) from None
-        for key, value in entries.items() if isinstance(entries, dict) else ((None, entry) for entry in entries):
-            by_key.setdefault(key, []).append((at, value))
-    found = []
-    for key, pairs in by_key.items():
-        cell_of_entry, values = zip(*pairs, strict=True)
-        found.append(items_of(from_strings(values), key)._replace(owners=np.array(cell_of_entry)))
-    return found
-
-
-def _list_items(lists: pa.Array) -> Items:
-    return items_of(lists.flatten())._replace(owners=np.repeat(np.arange(len(lists)), list_lengths(lists)))
+Pairs = tuple[np.ndarray, np.ndarray]  # rows or cells, and the label that each has
 
 
 @dataclass(frozen=True)
@@ -107,50 +30,88 @@ class LabelReader:
     columns: dict[str, str]  # each column, and the label that it stands for
     absent: frozenset[str] = frozenset()
     with_values: bool = False
-    separators: str = SEPARATORS
+    separators: Separators = field(default_factory=Separators)
     width: int = 0  # of a vector of 0 and 1
+    keys: tuple[str, ...] = ()  # of a column of objects, as far as the sample showed them
     listed: tuple[str, ...] = ()  # from --label-names
     spellings: dict[str, str] = field(default_factory=dict)  # for the key of each name, and each id of a listed one
-    partial: bool = False
+    at_least: float | None = None
+    cuts_classes: bool = False  # one column of numbers, which `at_least` cuts into the classes 0 and 1
+    minus_one_is_no: bool = False  # as in vectors of 1 and -1
+    unjudged: frozenset[str] = frozenset()  # the values that mean "not annotated"
+    renaming: Renaming = field(default_factory=Renaming)
 
     @property
     def names(self) -> tuple[str, ...]:
         """The labels that are known before any row is read."""
+        return tuple(dict.fromkeys(new for name in self._written_names for new in self._renamed(name)))
+
+    @property
+    def _written_names(self) -> tuple[str, ...]:
         if self.kind in ("flags", "aspects") and not self.with_values:
             return tuple(self.columns.values())
-        return self.listed or tuple(map(str, range(self.width)))
+        return () if self.with_values else self.listed or tuple(map(str, range(self.width)))
 
     def read(self, table: pa.Table) -> Labels:
         """The labels of the rows: those known up front, then any others."""
-        positions = {name: at for at, name in enumerate(self.names)}
+        labels = self.read_as_written(table)
+        return relabel(labels, self._renamed) if self.renaming else labels
+
+    def read_as_written(self, table: pa.Table) -> Labels:
+        """The labels before any is renamed or dropped."""
+        positions = {name: at for at, name in enumerate(self._written_names)}
         pairs = []
         for column, label in self.columns.items():
             try:
                 if self.kind in ("names", "vector"):
-                    return self._read_cells(table[column], positions)
-                if self.kind == "flags" and (ones := plain_flags(table[column])) is not None:
+                    return self._read_cells(split_cells(table[column], self.separators), positions)
+                if self.kind == "flags" and self.at_least is None and (ones := plain_flags(table[column])) is not None:
                     rows = np.flatnonzero(ones)
                     pairs.append((rows, np.full(len(rows), positions[label], np.int32)))
                 else:
-                    pairs.append(
-                        self._pairs(items_of(table[column], None if self.kind == "slots" else label), positions)
-                    )
+                    items = items_of(table[column], None if self.kind == "slots" else label)
+                    pairs.append(self._pairs(items, positions))
             except RowError as error:
-                raise RowError(error.row, f"column {column.strip()!r} {error.fault}") from None
-        return _labels(pairs, len(table), positions)
+                fault = f"column {column.strip()!r} {error.fault}{self._polarity_advice(table, column, error.row)}"
+                raise RowError(error.row, fault) from None
+        return _labels(pairs, len(table), list(positions))
 
     def unannotated(self, table: pa.Table) -> Labels:
-        """The labels, or the aspects, that nobody judged for each row."""
-        pairs = []
-        for at, column in enumerate(self.columns if self.kind in ("flags", "aspects") else ()):
-            items = items_of(table[column])
-            rows = np.flatnonzero(np.array([value_key(value) == "-1" for value in items.values], bool)[items.codes])
-            pairs.append((rows, np.full(len(rows), at, np.int32)))
-        return _labels(pairs, len(table), dict.fromkeys(self.columns.values(), 0))
+        """For each row, the columns, object keys or vector positions that nobody judged."""
+        if self.kind in ("flags", "aspects", "slots"):
+            rows = [np.flatnonzero(items_of(table[column]).where(self._is_unjudged)) for column in self.columns]
+            pairs = [(found, np.full(len(found), at, np.int32)) for at, found in enumerate(rows)]
+            return _labels(pairs, len(table), list(self.columns.values()))
+        cells = split_cells(table[next(iter(self.columns))], self.separators)
+        names = self._written_names if self.kind == "vector" else self.keys
+        position = {name: at for at, name in enumerate(names)}
+        gaps = np.full((cells.size, len(names)), "" in self.unjudged)
+        for items in cells.entries:
+            if self.kind == "vector":
+                filled = self._vector_entries(items)
+                gaps[filled.owners[:: self.width]] = filled.where(self._is_unjudged).reshape(-1, self.width)
+            elif items.key is not None and (name := self._name(items.key)) in position:
+                gaps[items.owners, position[name]] = items.where(self._is_unjudged)
+        return _labels([np.nonzero(gaps)], cells.size, list(names)).take(cells.cell_of_row)  # type: ignore[list-item]
 
-    def spread(self, unannotated: Labels, names: tuple[str, ...]) -> Labels:
-        """What `unannotated` gave, over these labels. An aspect that nobody judged stands for all its values."""
-        return unannotated.align(names)
+    def unannotated_rows(self, table: pa.Table) -> np.ndarray:
+        """Which rows nobody judged for any label."""
+        if self.kind == "names" and not self.keys:
+            return items_of(table[next(iter(self.columns))]).where(self._is_unjudged)
+        gaps = self.unannotated(table)
+        return gaps.levels == len(gaps.names)
+
+    def spread(self, unannotated: Labels, labels: Labels) -> Labels:
+        """What `unannotated` gave for some rows, with the names of their `labels`. An aspect stands for its values."""
+        gaps = relabel(unannotated, self.renaming.targets) if self.renaming else unannotated
+        if self.with_values:
+            values = {group[0].rpartition("=")[0]: group for group in self.aspects(labels.names)}
+            gaps = relabel(gaps, lambda aspect: values.get(aspect, ()))
+        gaps = gaps.align(labels.names)
+        if not self.renaming:
+            return gaps
+        is_open = ~np.isin(gaps.rows << 32 | gaps.indices, labels.rows << 32 | labels.indices)  # where labels merged
+        return Labels.from_pairs(gaps.rows[is_open], gaps.indices[is_open], len(gaps), gaps.names)
 
     def aspects(self, names: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
         """These labels, grouped by the aspect whose values they are."""
@@ -159,40 +120,62 @@ class LabelReader:
             groups.setdefault(name.rpartition("=")[0], []).append(name)
         return tuple(map(tuple, groups.values()))
 
-    def _read_cells(self, column: Column, positions: dict[str, int]) -> Labels:
-        cell_of_row, entries = split_cells(column, self.separators, self.listed)
-        n_cells = int(cell_of_row.max()) + 1 if len(cell_of_row) else 0
-        try:
-            pairs = [
-                self._vector_pairs(items) if self.kind == "vector" else self._pairs(items, positions)
-                for items in entries
-            ]
-        except RowError as error:
-            raise RowError(int(np.argmax(cell_of_row == error.row)), error.fault) from None
-        return _labels(pairs, n_cells, positions).take(cell_of_row)
+    def mentions(self, value: str) -> list[str]:
+        """What an aspect's cell says after --map, without the values that mean "not mentioned"."""
+        keys = map(value_key, self.renaming.targets(value))
+        return [key for key in keys if key and key not in self.absent and key not in self.unjudged]
 
-    def _pairs(self, items: Items, positions: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:
+    def _renamed(self, name: str) -> list[str]:
+        if not self.with_values:
+            return self.renaming.kept(self.renaming.targets(name))
+        aspect, _, value = name.rpartition("=")
+        aspects = self.renaming.kept(self.renaming.targets(aspect))
+        return self.renaming.kept(f"{new}={mention}" for new in aspects for mention in self.mentions(value))
+
+    def _is_unjudged(self, value: str) -> bool:
+        return value_key(value) in self.unjudged
+
+    def _read_cells(self, cells: Cells, positions: dict[str, int]) -> Labels:
+        try:
+            if self.kind == "vector":
+                pairs = [self._vector_pairs(items) for items in cells.entries]
+            else:
+                pairs = [self._pairs(items, positions) for items in cells.entries]
+        except RowError as error:
+            raise RowError(int(np.argmax(cells.cell_of_row == error.row)), error.fault) from None
+        return _labels(pairs, cells.size, list(positions)).take(cells.cell_of_row)
+
+    def _pairs(self, items: Items, positions: dict[str, int]) -> Pairs:
         """The cell and the label of each entry that gives a label. New labels are added to `positions`."""
-        if items.key is None:
+        key = items.key
+        if key is None and not self.cuts_classes:
             check_label_count(len(items.values) // 4)  # before Python looks at each; some are other spellings
-        names = _each_value(items, self._name if items.key is None else lambda value: self._mark(items.key, value))
+        names = items.each(self._class if key is None else lambda value: self._mark(key, value))
         lookup = np.array([positions.setdefault(name, len(positions)) if name else -1 for name in names], np.int32)
         chosen = np.flatnonzero((lookup >= 0).take(items.codes))
-        if items.key and self.kind == "names" and not self.with_values and (name := self._name(items.key)):
+        if key and self.kind == "names" and not self.with_values and (name := self._name(key)):
             positions.setdefault(name, len(positions))  # a key that is 0 throughout is still a label
         return items.owners[chosen], lookup[items.codes[chosen]]
 
-    def _vector_pairs(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
-        filled = np.array([bool(value_key(value)) for value in items.values], bool)[items.codes]
-        owners, codes = items.owners[filled], items.codes[filled]
-        sizes = np.bincount(owners)
+    def _vector_entries(self, items: Items) -> Items:
+        filled = items.where(value_key)
+        sizes = np.bincount(items.owners[filled])
         if len(wrong := np.flatnonzero((sizes != 0) & (sizes != self.width))):
             raise RowError(wrong[0], f"holds {sizes[wrong[0]]} values, but earlier rows hold {self.width} 0/1 values.")
-        chosen = np.flatnonzero(np.array(list(_each_value(items, _flag)), bool)[codes])
-        return owners[chosen], (chosen % self.width).astype(np.int32)
+        return items._replace(owners=items.owners[filled], codes=items.codes[filled])
+
+    def _vector_pairs(self, items: Items) -> Pairs:
+        filled = self._vector_entries(items)
+        chosen = np.flatnonzero(filled.where(self._is_set))
+        return filled.owners[chosen], (chosen % self.width).astype(np.int32)
+
+    def _class(self, value: str) -> str:
+        """The label that a cell or list entry gives, or ""."""
+        if self.unjudged and self._is_unjudged(value):
+            return ""
+        return self._name(str(int(self._is_set(value))) if self.cuts_classes and value.strip() else value)
 
     def _name(self, value: str) -> str:
-        """The label that a cell or list entry names, or ""."""
         name = label_name(value)
         if not name or (self.absent and value_key(name) in self.absent):
             return ""
@@ -201,42 +184,66 @@ class LabelReader:
         if self.listed:
             ids = f"an id from 0 to {len(self.listed) - 1}"
             raise GluError(f"holds {listing([name])!r}, which is neither a name in --label-names nor {ids}.")
-        outranking = SEPARATORS.partition(self.separators[0])[0] if self.kind == "names" else ""
-        if any(mark in name for mark in outranking) or (self.kind == "names" and re.fullmatch(r"\d+( \d+)+", name)):
-            raise GluError(f"holds {listing([name])!r}, but other rows separate labels with {self.separators[-1]!r}.")
+        if self.kind == "names" and self.separators.detected:
+            self._check_separated(name)
         return name
 
-    def _mark(self, key: str | None, value: str) -> str:
+    def _check_separated(self, name: str) -> None:
+        """Refuse a name that would have changed the choice of separator, had the sample held it."""
+        marks = self.separators.marks
+        outranking = PUNCTUATION[: PUNCTUATION.index(marks[0])] if marks[0] in PUNCTUATION else PUNCTUATION
+        if any(mark in name for mark in outranking) or re.fullmatch(r"\d+( \d+)+", name):
+            raise GluError(
+                f"holds {listing([name])!r}, but other rows separate labels with {marks[0]!r}. "
+                "Correct it, or name the --separator."
+            )
+
+    def _mark(self, key: str, value: str) -> str:
         """The label that a value gives to its column or object key, or ""."""
-        if self.partial and value_key(value) == "-1":
+        if not (self.mentions(value) if self.absent or self.with_values else self._is_set(value)):
             return ""
-        if not (value_key(value) not in {"", *self.absent} if self.absent or self.with_values else _flag(value)):
-            return ""
-        label = self._name(key or "") if self.kind == "names" else key or ""
+        label = self._name(key) if self.kind == "names" else key
         return f"{label}={value_key(value)}" if self.with_values else label
 
+    def _is_set(self, value: str) -> bool:
+        """Whether a cell that should hold 0 or 1 gives its label."""
+        if self.renaming.rules and flag(value) is None:
+            value = next(iter(self.renaming.targets(value)), "0")
+        if self.unjudged and self._is_unjudged(value):
+            return False
+        amount = number(value)
+        if amount == -1 and not self.minus_one_is_no:
+            raise GluError("holds '-1', not 0 or 1. If -1 means \"not annotated\", add --partial-labels.")
+        if amount is not None and self.at_least is not None:
+            return amount >= self.at_least
+        state = False if amount == -1 else flag(value)
+        if state is None:
+            raise GluError(f"holds {listing([value.strip()])!r}, not 0 or 1. {_advice(value)}")
+        return state
 
-def _labels(pairs: list[tuple[np.ndarray, np.ndarray]], n_rows: int, positions: dict[str, int]) -> Labels:
-    check_label_count(len(positions))
-    rows, columns = map(np.concatenate, zip((np.zeros(0, np.int64), np.zeros(0, np.int32)), *pairs, strict=True))
-    return Labels.from_pairs(rows, columns, n_rows, list(positions))
+    def _polarity_advice(self, table: pa.Table, column: str, row: int) -> str:
+        """A row that is -1 throughout was not annotated. A -1 beside other values may be a polarity."""
+        if self.kind != "flags":
+            return ""
+        cells = {name: value_key(as_strings(table[name].slice(row, 1))[0].as_py()) for name in self.columns}
+        if cells[column] != "-1" or set(cells.values()) == {"-1"}:
+            return ""
+        return ' If it is a negative opinion, and 0 means "not mentioned", add --absent 0 instead.'
 
 
-def _flag(value: str) -> bool:
-    if (state := flag(value)) is None:
-        raise GluError(
-            f"holds {listing([value.strip()])!r}, not 0 or 1. Correct it, leave the column out of --labels, "
-            "or add --absent 0 to count every other value as 1."
-        )
-    return state
+def _advice(value: str) -> str:
+    if is_share(value):
+        return "To count a share of a half or more as 1, add --at-least 0.5."
+    if is_number(value):
+        return "Correct it, leave the column out of --labels, or give the lowest number that counts with --at-least."
+    return "Correct it, leave the column out of --labels, or say what it means with --map VALUE=1 or --map VALUE=0."
 
 
-def _each_value(items: Items, read: Callable[[str], T]) -> Iterator[T]:
-    for code, value in enumerate(items.values):
-        try:
-            yield read(value)
-        except GluError as error:
-            raise RowError(items.owners[np.argmax(items.codes == code)], str(error)) from None
+def _labels(pairs: list[Pairs], n_rows: int, names: list[str]) -> Labels:
+    check_label_count(len(names))
+    rows = np.concatenate([np.zeros(0, np.int64), *(rows for rows, _ in pairs)])
+    columns = np.concatenate([np.zeros(0, np.int32), *(columns for _, columns in pairs)])
+    return Labels.from_pairs(rows, columns, n_rows, names)
 
 
 def check_label_count(count: int) -> None:

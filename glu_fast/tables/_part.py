@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import lzma
+import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,13 +16,16 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError, listing
 
-from ..core.arrow import as_strings, from_numpy, from_strings, lengths
+from ..core.arrow import as_strings, from_numpy, from_strings, lengths, take, without_views
 from ..core.identity import whole_texts
 from ..core.labels import Labels
-from ._label_reader import LabelReader, RowError
+from ._cells import flag
+from ._entries import RowError, items_of
+from ._label_reader import LabelReader
 from .columns import check_distinct, name_key
-from .files import File, Span
+from .files import BLOCK_BYTES, File, Span
 from .formats import SOURCE_LINE, describe, module_of
+from .nested import root_of, with_fields
 from .options import MAX_TEXT_BYTES, FileLayout, ReadOptions
 
 _PARTIAL_ADVICE = "If those are labels that only some files were annotated for, add --partial-labels."
@@ -40,10 +46,25 @@ class Reading:
     first_file: str
     texts: tuple[str, ...] = ()
     labels: LabelReader | None = None
+    nested: tuple[str, ...] = ()  # the columns that are fields within others
+    added: tuple[str, ...] = ()  # the columns that the files do not have
+    skips_unlabelled: bool = False
+    skips_unannotated: bool = False
 
     @property
     def label_columns(self) -> tuple[str, ...]:
         return tuple(self.labels.columns) if self.labels else ()
+
+    @property
+    def synthetic_columns(self) -> list[str]:
+        """The column in which augmentation marks its rows, if there is one."""
+        return [name for name in self.columns if name_key(name) == "synthetic" and name not in self.label_columns]
+
+
+def synthetic_rows(table: pa.Table, reading: Reading) -> np.ndarray:
+    """Which rows augmentation made."""
+    columns = reading.synthetic_columns
+    return items_of(table[columns[0]]).where(flag) if columns else np.zeros(len(table), bool)
 
 
 @contextmanager
@@ -61,7 +82,15 @@ def naming(file: File, options: ReadOptions) -> Iterator[None]:
         raise wrong_encoding from None
     except MemoryError:
         raise
-    except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
+    except (
+        pa.ArrowException,
+        OSError,
+        EOFError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+        NotImplementedError,
+    ) as error:
         raise GluError(f"{file.name} cannot be read: {' '.join(str(error).split())[:300]}") from None
 
 
@@ -92,24 +121,84 @@ class FilePart:
                 self.layout = describe(self.file, self.options)
         return self.layout
 
-    def hold(self) -> None:
-        """Parse the rows now, and keep them for every later pass."""
-        self._tables = list(self._read(None))
+    def hold(self, most_bytes: int | None = None) -> bool:
+        """Parse the rows now, and keep them for every later pass. False if they take more than `most_bytes`."""
+        if self._tables is None:
+            tables, size = [], 0
+            for table in self._read(None):
+                tables.append(table)
+                size += 0 if most_bytes is None else table.nbytes
+                if size > (most_bytes or 0) and len(tables) > 1:
+                    return False
+            self._tables = tables
+        return True
+
+    def read_as(self, reading: Reading) -> None:
+        self.reading, self._labels = reading, {}
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The rows, with the data set's columns in its order. Those not among `columns` may be null."""
-        tables = self._read(columns) if self._tables is None else self._tables
         if self.reading is None:
-            yield from tables
-            return
+            yield from self._read(columns) if self._tables is None else self._tables
+        elif not (self.reading.skips_unlabelled or self.reading.skips_unannotated):
+            yield from self._conformed(columns)
+        else:
+            for table, left_out in self._with_left_out(columns):
+                is_left_out = np.logical_or.reduce(list(left_out.values()))
+                yield take(table, np.flatnonzero(~is_left_out)) if is_left_out.any() else table
+
+    def count_rows(self) -> Counter[str]:
+        """How many rows are left out for each reason. Those that are not have the reason ""."""
+        counts: Counter[str] = Counter()
+        for table, left_out in self._with_left_out(()):
+            counts.update({reason: int(rows.sum()) for reason, rows in left_out.items()})
+            counts[""] += len(table) - sum(int(rows.sum()) for rows in left_out.values())
+        return counts
+
+    def _conformed(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+        reading = self.reading
+        assert reading is not None
+        if columns is not None and reading.nested:
+            own = [name for name in reading.columns if name not in reading.nested]
+            columns = [*columns, *filter(None, (root_of(path, own) for path in reading.nested if path in columns))]
         seen: set[str] = set()
-        for table in tables:
+        for table in self._read(columns) if self._tables is None else self._tables:
+            table = with_fields(table, reading.nested)
             seen.update(map(name_key, table.column_names))
             yield self.conform(table)
         is_whole = self.span is None or self.span == (0, self.file.size)
-        for needed in (self.reading.texts, self.reading.label_columns if is_whole else ()):
+        for needed in (reading.texts, reading.label_columns if is_whole and not self.options.partial_labels else ()):
             if needed and seen - {SOURCE_LINE} and not seen & set(map(name_key, needed)):
-                raise GluError(f"{self.name} has other columns than {self.reading.first_file}: no {listing(needed)}.")
+                raise GluError(f"{self.name} has other columns than {reading.first_file}: no {listing(needed)}.")
+
+    def _with_left_out(self, columns: Sequence[str] | None) -> Iterator[tuple[pa.Table, dict[str, np.ndarray]]]:
+        """Each table, and for each reason the rows of it that are left out."""
+        reading = self.reading
+        assert reading is not None and reading.labels is not None
+        before = 0
+        for table in self._conformed(None if columns is None else [*columns, *reading.label_columns]):
+            left_out = {"unannotated": np.zeros(len(table), bool)}
+            with self._naming_row(before):
+                if reading.skips_unannotated:
+                    left_out["unannotated"] = reading.labels.unannotated_rows(table)
+                if (
+                    reading.skips_unlabelled or columns == ()
+                ):  # counting also finds faults, while rows keep their numbers
+                    is_unlabelled = (reading.labels.read(table).levels == 0) & ~left_out["unannotated"]
+                    left_out["unlabelled"] = is_unlabelled & reading.skips_unlabelled
+            before += len(table)
+            yield table, left_out
+
+    @contextmanager
+    def _naming_row(self, before: int) -> Iterator[None]:
+        """Name the file and row of a fault in a table that follows `before` rows of this part."""
+        try:
+            yield
+        except RowError as error:
+            row = self._rows_before() + before + error.row + 1
+            raise GluError(f"{self.name}, data row {row:,}: {error.fault}") from None
+        except pa.ArrowException as error:
+            raise GluError(f"{self.name}: the text or label columns cannot be read: {error}") from None
 
     def batches(self, texts: bool = True, labels: bool = True) -> Iterator[Batch]:
         """The texts and the labels, in input order. Without `labels`, every row comes with none."""
@@ -124,14 +213,9 @@ class FilePart:
         columns = None if also is None else [*also, *needed]
         before = 0
         for number, table in enumerate(self.tables(columns)):
-            try:
+            with self._naming_row(before):
                 found = self._read_labels(number, table, reading.labels if labels else None)
                 batch = Batch(_texts(table, reading.texts) if texts else None, found)
-            except RowError as error:
-                row = self._rows_before() + before + error.row + 1
-                raise GluError(f"{self.name}, data row {row:,}: {error.fault}") from None
-            except pa.ArrowException as error:
-                raise GluError(f"{self.name}: the text or label columns cannot be read: {error}") from None
             before += len(table)
             if len(table):
                 yield table, batch
@@ -158,7 +242,11 @@ class FilePart:
         try:
             with naming(self.file, self.options):
                 check_distinct(layout.columns)
-                for table in module_of(layout).read(self.file, layout, self.options, self.span, columns):
+                if self.file.table is None:
+                    tables = module_of(layout).read(self.file, layout, self.options, self.span, columns)
+                else:
+                    tables = _slices(without_views(self.file.table))
+                for table in tables:
                     check_distinct(table.column_names)
                     for key, value in self.file.partitions:
                         if key not in table.column_names:
@@ -204,6 +292,11 @@ class FilePart:
         if self.span is None or self.span[0] <= start:
             return 0
         return sum(map(len, replace(self, span=(start, self.span[0]))._read(())))
+
+
+def _slices(table: pa.Table) -> Iterator[pa.Table]:
+    step = 1 + len(table) * 8 * BLOCK_BYTES // (1 + table.nbytes)
+    return (table.slice(start, step) for start in range(0, max(1, len(table)), step))
 
 
 def _texts(table: pa.Table, columns: tuple[str, ...]) -> pa.LargeStringArray:

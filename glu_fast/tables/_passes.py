@@ -10,11 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.arrays import offsets
+from ..core.arrow import concat
 from ..core.labels import Labels
 from ._choice import Choice, rows_within
-from ._dataset import Dataset, dataset_of, gather_labels, is_single_label, synthetic_columns, synthetic_rows
-from ._part import FilePart
-from ._scan import Scan, concat
+from ._dataset import Dataset
+from ._loading import dataset_of, gather_labels, is_single_label
+from ._part import FilePart, synthetic_rows
+from ._scan import Scan
 from .columns import source_column
 
 
@@ -35,8 +37,9 @@ def survey(scan: Scan) -> Survey:
     partial_reader = reader if scan.options.partial_labels else None
 
     def read(part: FilePart) -> Iterator[tuple[FilePart, Labels, Labels | None, np.ndarray]]:
-        for table, batch in part.rows(texts=False, labels=True, also=synthetic_columns(scan)):
-            yield part, batch.labels, partial_reader and partial_reader.unannotated(table), synthetic_rows(scan, table)
+        for table, batch in part.rows(texts=False, labels=True, also=scan.reading.synthetic_columns):
+            gaps = partial_reader.unannotated(table) if partial_reader else None
+            yield part, batch.labels, gaps, synthetic_rows(table, scan.reading)
 
     part_rows = dict.fromkeys(scan.parts, 0)
     batches, gaps, synthetic = [], [], []
@@ -49,7 +52,7 @@ def survey(scan: Scan) -> Survey:
     labels = gather_labels(scan, batches)
     return Survey(
         labels,
-        partial_reader and partial_reader.spread(Labels.concat(gaps), labels.names),
+        partial_reader.spread(Labels.concat(gaps), labels) if partial_reader else None,
         np.concatenate(synthetic),
         is_single_label(scan, labels),
         list(part_rows.values()),
@@ -100,5 +103,5 @@ def read_rows(scan: Scan, positions: np.ndarray, surveyed: Survey | None = None,
 
 def _columns(scan: Scan, every: bool) -> list[str]:
     reading = scan.reading
-    needed = {*reading.texts, *reading.label_columns, *synthetic_columns(scan), source_column(reading.columns)}
+    needed = {*reading.texts, *reading.label_columns, *reading.synthetic_columns, source_column(reading.columns)}
     return [name for name in reading.columns if every or name in needed]

@@ -13,7 +13,7 @@ import pyarrow as pa
 from glu_serving.errors import GluError, listing
 
 from .._support.output import SHARDS, PathLike, check_output, whole_output
-from .files import BLOCK_BYTES, EXTENSIONS, extension_of, format_of
+from .files import BLOCK_BYTES, EXTENSIONS, extension_of, format_of, packing_of
 from .formats import SOURCE_LINE, module_of
 from .options import FileLayout
 
@@ -31,14 +31,19 @@ def _output_layout(path: PathLike, like: FileLayout | None) -> FileLayout:
     extension, kind = extension_of(path), format_of(path)
     if not extension:
         return FileLayout("parquet")
-    if kind is None or (extension.endswith(".gz") and kind in ("parquet", "xlsx")):
-        raise GluError(
-            f"{path}: end the name in {', '.join(EXTENSIONS)}, or in nothing for a folder of Parquet shards."
-        )
-    if like and (kind == like.format or like.extension.removesuffix(".gz") == extension.removesuffix(".gz")):
+    if kind is None or extension == ".xls" or (packing_of(path) and kind in ("parquet", "xlsx", "arrow")):
+        endings = ", ".join(ending for ending in EXTENSIONS if ending != ".xls")
+        raise GluError(f"{path}: end the name in {endings}, or in nothing for a folder of Parquet shards.")
+    if extension == ".feather":
+        return FileLayout(kind, extension, arrow_stream=False)
+    if like and (kind == like.format or _unpacked(like.extension) == _unpacked(extension)):
         return replace(like, extension=extension)
     header = like.header if like else True
     return FileLayout("fasttext" if kind == "txt" else kind, extension, "\t" if kind == "tsv" else ",", header=header)
+
+
+def _unpacked(extension: str) -> str:
+    return extension.removesuffix(packing_of(extension))
 
 
 class TableWriter:

@@ -8,9 +8,12 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+import pyarrow as pa
+
 from glu_serving.errors import GluError, listing
 
 UNNAMED = "(column {})"
+SOURCE_LINE = "\0line"  # a last column with each row as its file spelled it, for output in the same format
 TEXT_NAMES = frozenset(
     [
         "text",
@@ -59,6 +62,14 @@ def check_distinct(columns: Sequence[str]) -> None:
                 f"columns {other + 1} and {at + 1} are both named {listing([column])!r}. "
                 "Rename one, or add --no-header if the first row is data."
             )
+
+
+def with_column(table: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """Replace a column, or add it after the others but before the source lines."""
+    names = table.column_names
+    if name in names:
+        return table.set_column(names.index(name), name, values)
+    return table.add_column(len(names) - (SOURCE_LINE in names), name, values)
 
 
 def source_column(columns: Sequence[str]) -> str | None:

@@ -1,29 +1,29 @@
-"""Finding the files of a data set, opening them, and cutting their bytes into blocks of whole rows."""
+"""Opening a file, and cutting its bytes into blocks of whole rows."""
 
 from __future__ import annotations
 
 import codecs
-import glob
-import logging
+import lzma
 import os
 import re
+import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 
-from glu_serving.errors import GluError, listing
+from glu_serving.errors import GluError
 
-from .options import MAX_TEXT_BYTES, ReadOptions
+from .options import MAX_TEXT_BYTES, MAX_ZIPPED_BINARY_BYTES, ReadOptions
 
 BLOCK_BYTES = 8 << 20
 EXTENSIONS = {
     **{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"},
     **{".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".ft": "fasttext", ".txt": "txt"},
+    **{".arrow": "arrow", ".feather": "arrow", ".xls": "xlsx"},
 }
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": "xz"}
 _DIGITS = re.compile("[0-9]+")
 
 Span = tuple[int, int]  # bytes of a text file, or row groups of a Parquet file
@@ -38,12 +38,32 @@ class File:
     size: int = 0
     modified: int | None = None
     filesystem: Any = None  # a pyarrow file system; None is the local one
-    partitions: tuple[tuple[str, str], ...] = ()  # columns that its folders' names hold, as in lang=en/
+    partitions: tuple[tuple[str, str | None], ...] = ()  # columns that its folders' names hold, as in lang=en/
     table: pa.Table | None = None  # data that is already in memory
+    member: str | None = None  # its name within the zip archive at `path`
+    member_size: int = 0
 
     @property
-    def gzip(self) -> bool:
-        return self.path.lower().endswith(".gz")
+    def extension(self) -> str:
+        """That of the file itself, or of the link to it if only the link's name gives a format."""
+        own = self.member or self.path
+        return extension_of(own if format_of(own) else self.name)
+
+    @property
+    def format(self) -> str | None:
+        return format_of("file" + self.extension)
+
+    @property
+    def codec(self) -> str | None:
+        return CODECS.get(packing_of(self.extension))
+
+    @property
+    def is_packed(self) -> bool:
+        return bool(self.codec or self.member)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.size if self.member is None else self.member_size)
 
     def stamped(self) -> File:
         """With its present size and time of change."""
@@ -56,128 +76,62 @@ class File:
         return replace(self, size=info.size, modified=info.mtime_ns)
 
     def open(self) -> pa.NativeFile:
-        return pa.OSFile(self.path) if self.filesystem is None else self.filesystem.open_input_file(self.path)
+        stream = pa.OSFile(self.path) if self.filesystem is None else self.filesystem.open_input_file(self.path)
+        return stream if self.member is None else pa.PythonFile(zipfile.ZipFile(stream).open(self.member), "r")
+
+    def open_binary(self) -> pa.NativeFile:
+        """For a format that is read out of order, which a member of an archive can be only once it is unpacked."""
+        if self.member is None:
+            return self.open()
+        if self.member_size > MAX_ZIPPED_BINARY_BYTES:
+            raise GluError(
+                f"it unpacks to over {MAX_ZIPPED_BINARY_BYTES >> 30} GB, which is the limit. Unpack it first."
+            )
+        with self.open() as stream:
+            return pa.BufferReader(stream.read_buffer(self.member_size))
 
     def open_text(self, options: ReadOptions) -> pa.NativeFile:
         """The content, unpacked and in UTF-8."""
-        stream = pa.CompressedInputStream(self.open(), "gzip") if self.gzip else self.open()
+        stream = self.open()
+        if self.codec == "xz":
+            stream = pa.PythonFile(lzma.LZMAFile(stream), "r")  # noqa: SIM115
+        elif self.codec:
+            stream = pa.CompressedInputStream(stream, self.codec)
         return stream if options.is_utf8 else pa.transcoding_input_stream(stream, options.encoding, "utf-8")
 
     def head(self, options: ReadOptions, size: int = 1 << 18) -> bytes:
         """The first bytes of a text file."""
         with self.open_text(options) as stream:
             head = stream.read(size)
-        text = codecs.getincrementaldecoder("utf-8")().decode(head)
-        if text[:200].count("\0") * 4 > len(text[:200]):  # UTF-16 without its mark is valid UTF-8
+        if looks_like_utf16(codecs.getincrementaldecoder("utf-8")().decode(head)):
             raise UnicodeError
         return head
 
 
+def looks_like_utf16(text: str) -> bool:
+    """UTF-16 without its mark is valid UTF-8, in which every other character is NUL."""
+    start = text[:200]
+    return 4 * start.count("\0") > len(start)
+
+
+def packing_of(path: str | os.PathLike[str]) -> str:
+    """As ".gz"; empty for a file that is not packed."""
+    return next((ending for ending in CODECS if os.fspath(path).lower().endswith(ending)), "")
+
+
 def extension_of(path: str | os.PathLike[str]) -> str:
     """As ".csv" or ".csv.gz", in lower case."""
-    name = os.fspath(path).lower()
-    return os.path.splitext(name.removesuffix(".gz"))[1] + (".gz" if name.endswith(".gz") else "")
+    packing = packing_of(path)
+    return os.path.splitext(os.fspath(path).lower().removesuffix(packing))[1] + packing
 
 
 def format_of(path: str | os.PathLike[str]) -> str | None:
-    return EXTENSIONS.get(extension_of(path).removesuffix(".gz"))
+    return EXTENSIONS.get(extension_of(path).removesuffix(packing_of(path)))
 
 
 def natural_order(name: str) -> tuple[str, str]:
     """A sort key that puts 2 before 10."""
     return _DIGITS.sub(lambda number: number[0].zfill(20), name), name
-
-
-def find_files(source: Any, options: ReadOptions) -> list[File]:
-    """The files of paths, globs, folders and URIs, or of an Arrow dataset or table; each file once."""
-    if isinstance(source, pa.Table):
-        return [File("the table", "", source.nbytes, table=source)]
-    if hasattr(source, "get_fragments"):
-        return _of_arrow_dataset(source, options)
-    paths = [source] if isinstance(source, str | os.PathLike) else source
-    if not isinstance(paths, list | tuple | Iterator):
-        raise GluError(f"Data must be paths, an Arrow table or an Arrow dataset; got {type(source).__name__}.")
-    found = [file for path in paths for file in _expand(os.fspath(path), options)]
-    if not found:
-        raise GluError("No data file was given.")
-    return list({file.path: file.stamped() for file in found}.values())
-
-
-def _expand(path: str, options: ReadOptions) -> list[File]:
-    if "://" in path:
-        return _of_uri(path, options)
-    path = os.path.expanduser(path)
-    if os.path.isfile(path):
-        return [File(path, os.path.realpath(path))]
-    if os.path.isdir(path):
-        inside = [entry.relative_to(path).as_posix() for entry in Path(path).rglob("*") if entry.is_file()]
-        return _of_folder(path, inside, options, lambda name: File(name, os.path.realpath(name)))
-    if os.path.exists(path):
-        raise GluError(f"{path} is a pipe or a device, and data is read more than once. Save it to a file.")
-    matches = sorted(filter(os.path.exists, glob.glob(path, recursive=True)), key=natural_order)
-    if not matches:
-        raise GluError(f"No file matches {path}." if glob.has_magic(path) else f"{path} does not exist.")
-    return [file for match in matches for file in _expand(match, options)]
-
-
-def _of_uri(uri: str, options: ReadOptions) -> list[File]:
-    from pyarrow import fs
-
-    try:
-        filesystem, path = fs.FileSystem.from_uri(uri)
-    except pa.ArrowException as error:
-        raise GluError(f"{uri} cannot be opened: {error}") from None
-    if isinstance(filesystem, fs.LocalFileSystem):
-        return _expand(path, options)
-    kind = filesystem.get_file_info(path).type
-    if kind == fs.FileType.NotFound:
-        raise GluError(f"{uri} does not exist.")
-    if kind == fs.FileType.File:
-        return [File(path, path, filesystem=filesystem)]
-    entries = filesystem.get_file_info(fs.FileSelector(path, recursive=True))
-    inside = [str(PurePosixPath(entry.path).relative_to(path)) for entry in entries if entry.is_file]
-    return _of_folder(path, inside, options, lambda name: File(name, name, filesystem=filesystem))
-
-
-def _of_folder(folder: str, inside: list[str], options: ReadOptions, make: Callable[[str], File]) -> list[File]:
-    """Hidden files are passed over, and so are .txt and .json files beside other tables: those are notes."""
-    visible = sorted((name for name in inside if not re.search(r"(^|/)([._]|~\$)", name)), key=natural_order)
-    names_file = os.path.realpath(options.label_names or "")
-    visible = [name for name in visible if os.path.realpath(os.path.join(folder, name)) != names_file]
-    tables = [name for name in visible if format_of(name)] or (visible if options.format else [])
-    tables = [name for name in tables if format_of(name) not in ("txt", "json")] or tables
-    if not tables:
-        raise GluError(f"{folder} holds no file that ends in {', '.join(EXTENSIONS)}.")
-    if others := sorted(set(visible) - set(tables)):
-        logging.getLogger(__name__).info("Not read from %s: %s.", folder, listing(others))
-    files = []
-    for name in tables:
-        pairs = re.findall(r"([^/=]+)=([^/]*)/", name)
-        partitions = tuple((key, unquote(value)) for key, value in pairs)
-        files.append(replace(make(f"{folder.rstrip('/')}/{name}"), partitions=partitions))
-    return files
-
-
-def _of_arrow_dataset(dataset: Any, options: ReadOptions) -> list[File]:
-    from pyarrow import dataset as ds
-    from pyarrow import fs
-
-    if isinstance(dataset, ds.InMemoryDataset):
-        return find_files(dataset.to_table(), options)
-    try:
-        fragments, filesystem = list(dataset.get_fragments()), dataset.filesystem
-    except (ValueError, AttributeError):
-        raise GluError("A filtered or joined Arrow dataset cannot be streamed. Pass its .to_table().") from None
-    if not fragments:
-        raise GluError("The Arrow dataset has no files.")
-    local = isinstance(filesystem, fs.LocalFileSystem)
-    files = []
-    for fragment in fragments:
-        keys = ds.get_partition_keys(fragment.partition_expression)
-        path = os.path.realpath(fragment.path) if local else fragment.path
-        partitions = tuple((key, str(value)) for key, value in keys.items())
-        files.append(File(fragment.path, path, filesystem=None if local else filesystem, partitions=partitions))
-    return [file.stamped() for file in files]
 
 
 def last_line_end(data: bytes, before: int | None = None) -> int:

@@ -13,12 +13,13 @@ from types import ModuleType
 
 from glu_serving.errors import GluError
 
-from ..files import File, extension_of, format_of
+from ..columns import SOURCE_LINE
+from ..files import File, packing_of
 from ..options import FORMATS, FileLayout, ReadOptions
 
 _MODULES = {"csv": "delimited", "tsv": "delimited", "jsonl": "records", "json": "records", "xlsx": "excel"}
 
-SOURCE_LINE = "\0line"  # a last column with each row as its file spelled it, for output in the same format
+__all__ = ["SOURCE_LINE", "describe", "module_of"]
 
 
 def module_of(layout: FileLayout) -> ModuleType:
@@ -29,17 +30,18 @@ def describe(file: File, options: ReadOptions) -> FileLayout:
     """How `file` is written."""
     if file.table is not None:
         return FileLayout("parquet", ".parquet")
-    if file.size == 0:
+    if file.is_empty:
         raise GluError("it is empty.")
-    named = format_of(file.path) or format_of(file.name)
-    kind = options.format or named
+    kind = options.format or file.format
+    if file.extension.startswith(".arff"):
+        raise GluError("ARFF is not read. Save it as CSV with a header row, as Weka's CSVSaver does.")
     if kind is None:
         raise GluError(f"its name does not give its format. Add --format with one of {', '.join(FORMATS)}.")
     if kind == "txt":
         kind = "fasttext" if b"__label__" in file.head(options) else "txt"
-    extension = extension_of(file.path if format_of(file.path) else file.name)
-    if options.format and named not in (kind, "txt" if kind in ("csv", "tsv", "fasttext") else kind):
-        extension = (".txt" if kind == "fasttext" else f".{kind}") + ".gz" * file.gzip
+    extension = file.extension
+    if options.format and file.format not in (kind, "txt" if kind in ("csv", "tsv", "fasttext") else kind):
+        extension = (".txt" if kind == "fasttext" else f".{kind}") + packing_of(file.extension)
     layout = FileLayout(
         kind, extension, header=options.header, encoding="utf-8" if options.is_utf8 else options.encoding
     )

@@ -81,5 +81,6 @@ def refuse_totals(table: pa.Table) -> None:
     cells = [as_strings(column)[0].as_py().strip() for column in table.slice(len(table) - 1).columns]
     words = [cell for cell in cells if cell and not _NUMBER.fullmatch(cell)]
     numbers = set(cells) - {"", *words}
-    if len(words) == 1 and _TOTAL.fullmatch(words[0]) and table.num_columns > 1 and not {"0", "1"} >= numbers > set():
+    could_be_flags = bool(numbers) and numbers <= {"0", "1"}
+    if len(words) == 1 and _TOTAL.fullmatch(words[0]) and table.num_columns > 1 and not could_be_flags:
         raise GluError(f"its last row ({words[0]!r}) holds totals, not data. Delete that row.")

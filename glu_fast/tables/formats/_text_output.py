@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import codecs
 import gzip
-from io import BufferedIOBase
+import lzma
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from glu_serving.errors import GluError
 
 from ...core.arrow import content, from_strings
+from ..files import CODECS, packing_of
 from ..options import FileLayout
+
+
+def _open(path: Path, codec: str | None) -> Any:
+    """At quick levels of compression. The same rows always give the same bytes."""
+    if codec == "gzip":
+        return gzip.GzipFile(path, "wb", compresslevel=3, mtime=0)
+    if codec == "xz":
+        return lzma.LZMAFile(path, "wb", preset=1)
+    return pa.CompressedOutputStream(str(path), codec) if codec else path.open("wb")
 
 
 class TextWriter:
@@ -20,10 +31,7 @@ class TextWriter:
 
     def __init__(self, path: Path, layout: FileLayout) -> None:
         self.layout = layout
-        packed = layout.extension.endswith(".gz")
-        self._stream: BufferedIOBase = (
-            gzip.GzipFile(path, "wb", compresslevel=3, mtime=0) if packed else path.open("wb")
-        )
+        self._stream = _open(path, CODECS.get(packing_of(layout.extension)))
         self._encoder = None if layout.encoding == "utf-8" else codecs.getincrementalencoder(layout.encoding)()
         if layout.bom:
             self.put("\ufeff")

@@ -24,11 +24,12 @@ from ._grid import column_names, header_cells, header_position, refuse_totals, w
 
 _ROWS, _COLUMNS, _CELL_UNITS = 1_048_576, 16_384, 32_767  # Excel's own limits
 _ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
+_XLS_MARK = b"\xd0\xcf\x11\xe0"
 _EXACT = 10**15  # Excel keeps 15 digits of a number
 
 
 def describe(file: File, options: ReadOptions, layout: FileLayout) -> FileLayout:
-    return replace(layout, encoding="utf-8", sheet=options.sheet)
+    return replace(layout, extension=".xlsx", encoding="utf-8", sheet=options.sheet)
 
 
 def spans(file: File, layout: FileLayout, part_bytes: int) -> list[tuple[Span, int]]:
@@ -40,9 +41,10 @@ def read(
 ) -> Iterator[pa.Table]:
     import fastexcel
 
-    with file.open() as stream:
-        data = stream.read(min(file.size, MAX_WORKBOOK_BYTES))
-    _check_size(data)
+    with file.open_binary() as stream:
+        data = stream.read(min(stream.size(), MAX_WORKBOOK_BYTES))
+    if not (file.extension == ".xls" and data.startswith(_XLS_MARK)):  # the old format is small by its own limits
+        _check_size(data)
     try:
         table = _read_sheet(fastexcel.read_excel(data), file, options)
     except fastexcel.FastExcelError as error:

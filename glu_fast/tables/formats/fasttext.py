@@ -75,6 +75,7 @@ def _parse(lines: pa.LargeStringArray) -> tuple[pa.Array, pa.Array]:
         found = [_LABEL.findall(row) for row in rows]
         offsets, names = np.cumsum([0, *map(len, found)]), from_strings([name for row in found for name in row])
         texts = from_strings([_LABEL.sub("", row).strip() for row in rows])
+    names = pc.utf8_rtrim(names, ",;，、")  # as in __label__a, __label__b
     return pa.LargeListArray.from_arrays(from_numpy(offsets), names), texts
 
 

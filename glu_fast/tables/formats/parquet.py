@@ -1,4 +1,4 @@
-"""Parquet, divided by row group, and tables that are already in memory."""
+"""Parquet, divided by row group."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from glu_serving.errors import GluError
 
+from ...core.arrow import as_strings, without_views
 from ..columns import name_key
 from ..files import BLOCK_BYTES, File, Span
 from ..options import FileLayout, ReadOptions
@@ -39,10 +40,7 @@ def read(
     file: File, layout: FileLayout, options: ReadOptions, span: Span | None, columns: Sequence[str] | None
 ) -> Iterator[pa.Table]:
     """Columns that are not asked for come as nulls, which lets the caller check that the shard has them."""
-    if file.table is not None:
-        yield _without_views(file.table)
-        return
-    with file.open() as stream:
+    with file.open_binary() as stream:
         source = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
         schema, groups = source.schema_arrow, range(*(span or (0, source.num_row_groups)))
         keys = set(map(name_key, schema.names if columns is None else columns))
@@ -50,25 +48,27 @@ def read(
         sizes = [source.metadata.row_group(group) for group in groups]
         rows, size = sum(group.num_rows for group in sizes), sum(group.total_byte_size for group in sizes)
         if not rows:
-            yield _without_views(pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema))
+            yield without_views(pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema))
             return
         batch_rows = min(_BATCH_ROWS, 1 + rows * BLOCK_BYTES // max(1, size))
         for batch in source.iter_batches(
             batch_rows, groups, None if columns is None else wanted, use_threads=span is None
         ):
-            table = _without_views(pa.Table.from_batches([batch]))
+            table = without_views(pa.Table.from_batches([batch]))
             if columns is not None:
                 unread = pa.nulls(len(table))
                 arrays = [table[name] if name in wanted else unread for name in schema.names]
-                table = pa.Table.from_arrays(arrays, names=schema.names)
+                table = pa.Table.from_arrays(arrays, names=schema.names, metadata=schema.metadata)
             yield table
 
 
-def _without_views(table: pa.Table) -> pa.Table:
-    """Most of Arrow's functions do not take string views."""
+def _without_empty_objects(table: pa.Table) -> pa.Table:
+    """Parquet has no type for objects without keys. A column of them is empty, and one that holds some is JSON."""
     for at, field in enumerate(table.schema):
-        if pa.types.is_string_view(field.type):
-            table = table.set_column(at, field.name, table.column(at).cast(pa.large_string()))
+        if field.type == pa.struct([]):
+            table = table.set_column(at, field.name, pa.nulls(len(table)))
+        elif pa.types.is_nested(field.type) and "struct<>" in str(field.type):
+            table = table.set_column(at, field.name, as_strings(table.column(at)))
     return table
 
 
@@ -83,6 +83,7 @@ class Writer:
         self._shards = self._shard_bytes = self._pending_bytes = 0
 
     def write(self, table: pa.Table) -> None:
+        table = _without_empty_objects(table)
         if self._schema is None:
             self._schema = table.schema
         if table.schema != self._schema:

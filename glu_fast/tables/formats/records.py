@@ -24,13 +24,19 @@ from ._lines import line_blocks, line_spans, split_lines
 from ._text_output import TextWriter
 
 _ARRAY_BATCH_ROWS = 50_000
+_BY_COLUMN = re.compile(rb'\{\s*("[^"]*"\s*:\s*\{\s*"\d+"\s*:|"\d+"\s*:\s*\{|"columns"\s*:\s*\[|"schema"\s*:\s*\{)')
 _BETWEEN = re.compile(r"\s*(?:(,)\s*|\]\s*\Z)")
 
 
 def describe(file: File, options: ReadOptions, layout: FileLayout) -> FileLayout:
     """Programs save both forms under both extensions."""
-    is_array = file.head(options).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
-    return replace(layout, format="json" if is_array else "jsonl")
+    head = file.head(options).removeprefix(codecs.BOM_UTF8).lstrip()
+    if _BY_COLUMN.match(head) and b"\n{" not in head:
+        raise GluError(
+            "it holds a whole data frame as one object, as pandas writes by default. "
+            'Save it with to_json(path, orient="records").'
+        )
+    return replace(layout, format="json" if head.startswith(b"[") else "jsonl")
 
 
 def spans(file: File, layout: FileLayout, part_bytes: int) -> list[tuple[Span, int]]:
@@ -62,7 +68,7 @@ def _array_rows(file: File, options: ReadOptions) -> list[str]:
         data = (
             b""
             if file.size > MAX_JSON_ARRAY_BYTES
-            else stream.read_buffer(MAX_JSON_ARRAY_BYTES + 1 if file.gzip else 4 * file.size)
+            else stream.read_buffer(MAX_JSON_ARRAY_BYTES + 1 if file.is_packed else 4 * file.size)
         )
     if not 0 < len(data) <= MAX_JSON_ARRAY_BYTES:
         raise GluError(f"a JSON array is limited to {MAX_JSON_ARRAY_BYTES >> 20} MB. Save it as JSON Lines.")
@@ -149,6 +155,7 @@ class Writer(TextWriter):
         if self.layout.format == "jsonl":
             self.put(join(rows, "\n"))
         else:
+            rows = pc.replace_substring(rows, "\n", ",\n")  # a row that was merged from several records has them all
             self.put(",\n" if self._rows else "[\n")
             self.put(join(rows[:-1], ",\n"))
             self.put(rows[-1:])

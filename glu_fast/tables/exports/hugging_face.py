@@ -1,0 +1,47 @@
+"""Hugging Face `datasets`: label names in a table's metadata, `save_to_disk` folders, and `Dataset` objects."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+
+from glu_serving.errors import GluError, listing
+
+from ..columns import tidy
+
+
+def class_names(schema: pa.Schema, column: str) -> dict[str, str]:
+    """Each id with its name, if the column is a ClassLabel or a list of them."""
+    try:
+        feature = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"][column]
+        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        names = feature["names"] if feature["_type"] == "ClassLabel" else []
+        return {str(at): tidy(name) for at, name in enumerate(names)}
+    except (LookupError, ValueError, TypeError, AttributeError):
+        return {}
+
+
+def saved_files(folder: str, names: list[str], read: Callable[[str], bytes]) -> list[str] | None:
+    """The data files, if `save_to_disk` wrote this folder. Beside them may lie caches, which hold the rows again."""
+    if "dataset_dict.json" in names:
+        splits = sorted({name.partition("/")[0] for name in names if "/" in name})
+        raise GluError(
+            f"{folder} holds several splits, which must not be mixed. Name one of its folders: {listing(splits)}."
+        )
+    if "state.json" not in names or "dataset_info.json" not in names:
+        return None
+    try:
+        files = [entry["filename"] for entry in json.loads(read("state.json"))["_data_files"]]
+    except (LookupError, ValueError, TypeError):
+        raise GluError(f"{folder}: its state.json is damaged. Save the data set again.") from None
+    if missing := [name for name in files if name not in names]:
+        raise GluError(f"{folder} lacks {listing(map(str, missing), 3)}, which its state.json lists.")
+    return files
+
+
+def table_of(dataset: Any) -> pa.Table:
+    """The rows of a `Dataset` as they are after `select`, `filter` or `shuffle`, with its present label names."""
+    return dataset.with_format("arrow")[:].replace_schema_metadata(dataset.features.arrow_schema.metadata)
