@@ -56,9 +56,7 @@ def _column(findings: Findings) -> str:
 def _doubt_brackets(findings: Findings) -> None:
     opening = [name for name in findings.values if sum(map(name.count, "([{")) > sum(map(name.count, ")]}"))]
     closing = [name for name in findings.values if sum(map(name.count, "([{")) < sum(map(name.count, ")]}"))]
-    if any(re.search(r"[\[{]|\([\"']", name) for name in opening) or (
-        any(re.search(r"\(\w", name) for name in opening) and closing
-    ):
+    if closing and any(re.search(r"[(\[{][\w\"']", name) for name in opening):  # unlike :( and :)
         raise GluError(
             f"Column {_column(findings)} would give labels with half a pair of brackets: "
             f"{listing(opening[:2] + closing[:2])}. "

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError, listing
 
+from ..core.arrays import offsets
 from ..core.arrow import as_strings, plain_flags
 from ..core.labels import Labels
 from ._cells import flag, is_number, is_share, label_name, number, value_key
@@ -60,6 +61,10 @@ class LabelReader:
     def read_as_written(self, table: pa.Table) -> Labels:
         """The labels before any is renamed or dropped."""
         positions = {name: at for at, name in enumerate(self._written_names)}
+        if self.kind == "flags" and self.at_least is None:
+            flags = [plain_flags(table[column]) for column in self.columns]
+            if all(ones is not None for ones in flags):
+                return _of_flags(np.stack(flags), tuple(positions))  # type: ignore[arg-type]
         pairs = []
         for column, label in self.columns.items():
             try:
@@ -237,6 +242,15 @@ def _advice(value: str) -> str:
     if is_number(value):
         return "Correct it, leave the column out of --labels, or give the lowest number that counts with --at-least."
     return "Correct it, leave the column out of --labels, or say what it means with --map VALUE=1 or --map VALUE=0."
+
+
+def _of_flags(flags: np.ndarray, names: tuple[str, ...]) -> Labels:
+    """From a boolean array of labels by rows. Read across, its entries need no sorting."""
+    check_label_count(len(names))
+    levels = flags.sum(axis=0, dtype=np.int32)
+    entries = np.flatnonzero(np.ascontiguousarray(flags.T))
+    row_starts = np.repeat(np.arange(0, flags.size, len(names)), levels)
+    return Labels(offsets(levels), (entries - row_starts).astype(np.int32), names)
 
 
 def _labels(pairs: list[Pairs], n_rows: int, names: list[str]) -> Labels:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -22,14 +23,13 @@ from . import _scan
 from ._dataset import Dataset
 from ._part import FilePart, Reading, naming
 from ._sources import find_files
-from .columns import SOURCE_LINE, name_key
+from .columns import SOURCE_LINE, TEXT_NAMES, name_key
 from .exports.hugging_face import class_names
 from .files import File
 from .formats import module_of
 from .nested import root_of, with_fields
 from .options import ReadOptions
 
-_SAMPLED_PARTS = 4
 _ROWS_FROM_EACH_FILE = 2_000
 _BINARY = ("parquet", "xlsx", "arrow")
 
@@ -85,7 +85,7 @@ class Opened:
         return replace(self, parts=[part], sample=sample, is_whole=True, nested=())
 
 
-def open_data(source: Any, options: ReadOptions | None, hold: bool = False) -> Opened:
+def open_data(source: Any, options: ReadOptions | None, hold: bool = False, texts_only: bool = False) -> Opened:
     """Small data is held, and so is any with `hold`. A `Dataset` keeps its own options unless others are given."""
     if isinstance(source, Dataset):
         is_own = options in (None, ReadOptions(), source.options)
@@ -97,10 +97,26 @@ def open_data(source: Any, options: ReadOptions | None, hold: bool = False) -> O
     files = _without_empty(found.files)
     is_small = files[0].table is not None or sum(map(_unpacked_size, files)) <= _scan.HELD_BYTES
     part_bytes = _scan.HELD_PART_BYTES if hold or is_small else _scan.PART_BYTES
-    parts = list(chain.from_iterable(thread_map(lambda file: _divide(file, options, part_bytes), files)))
+    names_table = options.format or options.text or options.text_pair or options.labels
+    are_lines = texts_only and not names_table and all(_is_plain_text(file, options) for file in files)
+    part_options = replace(options, format="fasttext") if are_lines else options  # which needs no labels
+    parts = list(chain.from_iterable(thread_map(lambda file: _divide(file, part_options, part_bytes), files)))
     hold = hold or (is_small and _held_within_bounds(parts))
     paths = list(dict.fromkeys(file.path if file.filesystem else Path(file.path) for file in files if file.path))
     return Opened(parts, _sample(parts, options, hold), hold, options, paths, [*paths, *found.searched])
+
+
+def _is_plain_text(file: File, options: ReadOptions) -> bool:
+    """Whether this is a .txt file with one text a line. A table starts with a header of short names."""
+    if file.format != "txt":
+        return False
+    with naming(file, options):
+        first_line = file.head(options).decode("utf-8-sig", "ignore").lstrip().partition("\n")[0].strip()
+    names = re.split("[,;|\t]", first_line.replace('"', ""))
+    is_header = len(names) > 1 and all(
+        re.fullmatch(r"[\w.-]*( [\w.-]+)?", name, re.ASCII) and name[:1] != " " for name in names
+    )
+    return not is_header and not TEXT_NAMES & set(map(name_key, names))
 
 
 def _held_within_bounds(parts: list[FilePart]) -> bool:
@@ -116,7 +132,7 @@ def _held_within_bounds(parts: list[FilePart]) -> bool:
 
 def _sample(parts: list[FilePart], options: ReadOptions, hold: bool) -> pa.Table:
     """Rows from all over the data, or all of them. The parts then know the data set's columns."""
-    sampled = parts if hold else parts[:: -(-len(parts) // _SAMPLED_PARTS)]
+    sampled = parts if hold else parts[:: -(-len(parts) // _scan._SAMPLED_PARTS)]
     each_file = options.partial_labels and not hold  # any file may bring a label
     if each_file:
         sampled = list({(part.file.path, part.file.member): part for part in reversed(parts)}.values())[::-1]

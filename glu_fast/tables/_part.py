@@ -23,7 +23,7 @@ from ._cells import flag
 from ._entries import RowError, items_of
 from ._label_reader import LabelReader
 from .columns import check_distinct, name_key
-from .files import BLOCK_BYTES, File, Span
+from .files import BLOCK_BYTES, File, Span, undecodable_line
 from .formats import SOURCE_LINE, describe, module_of
 from .nested import root_of, with_fields
 from .options import MAX_TEXT_BYTES, FileLayout, ReadOptions
@@ -70,16 +70,16 @@ def synthetic_rows(table: pa.Table, reading: Reading) -> np.ndarray:
 @contextmanager
 def naming(file: File, options: ReadOptions) -> Iterator[None]:
     """Turn whatever goes wrong while a file is read into one line that names it."""
-    wrong_encoding = GluError(
-        f"{file.name} is not {options.encoding} text. Give its --encoding, such as cp1252 or utf-16, "
-        "or its --format if it is not a text file."
-    )
     try:
         yield
     except GluError as error:
         raise GluError(f"{file.name}: {error}") from None
     except UnicodeError:
-        raise wrong_encoding from None
+        line = undecodable_line(file, options)
+        raise GluError(
+            f"{file.name} is not {options.encoding} text{f' at line {line:,}' if line else ''}. Give its --encoding, "
+            "such as cp1252 or utf-16, or its --format if it is not a text file."
+        ) from None
     except MemoryError:
         raise
     except (

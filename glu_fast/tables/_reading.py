@@ -36,7 +36,7 @@ _log = logging.getLogger(__name__)
 
 def scan_dataset(source: Any, options: ReadOptions | None = None, *, need_labels: bool = True) -> Scan:
     """Open whatever `read_dataset` takes, for passes over its texts and labels in bounded memory."""
-    return settle(open_data(source, options), need_labels)
+    return settle(open_data(source, options, texts_only=not need_labels), need_labels)
 
 
 def settle(data: Opened, need_labels: bool) -> Scan:

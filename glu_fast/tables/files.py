@@ -8,6 +8,7 @@ import os
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -168,6 +169,12 @@ def blocks(
                 )
 
 
+def start_of_line(block: memoryview, line: str) -> int:
+    """Where a block first holds this whole line, for a message; 0 if it does not."""
+    found = re.search(rb"(?<![^\r\n])" + re.escape(line.encode()) + rb"(?![^\r\n])", block)
+    return found.start() if found else 0
+
+
 def line_at(file: File, options: ReadOptions, offset: int) -> int:
     """The number of the line that holds a byte, for a message."""
     feeds = returns = 0
@@ -175,6 +182,18 @@ def line_at(file: File, options: ReadOptions, offset: int) -> int:
         while offset > 0 and (data := stream.read(min(offset, BLOCK_BYTES))):
             feeds, returns, offset = feeds + data.count(b"\n"), returns + data.count(b"\r"), offset - len(data)
     return 1 + (feeds or returns)
+
+
+def undecodable_line(file: File, options: ReadOptions) -> int | None:
+    """The number of the first line that is not in the file's encoding, for a message."""
+    decoder, line = codecs.getincrementaldecoder(options.encoding)(), 1
+    with suppress(UnicodeError, OSError), file.open_text(ReadOptions()) as stream:
+        while data := stream.read(BLOCK_BYTES):
+            try:
+                line += decoder.decode(data).count("\n")
+            except UnicodeDecodeError as error:
+                return line + error.object[: error.start].count(b"\n")
+    return None
 
 
 def byte_spans(file: File, start: int, part_bytes: int, cut: Callable[[bytes], int]) -> list[Span]:

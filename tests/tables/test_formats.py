@@ -116,7 +116,7 @@ def test_one_column_of_texts(file):
     for name, content in [("a.txt", "text\nwell, fine\nso, so\n"), ("a.csv", 'review\n"well, fine"\n"so, so"\n')]:
         assert read_dataset(file(content, name), need_labels=False).texts.to_pylist() == ["well, fine", "so, so"]
     with pytest.raises(GluError, match="--no-header"):
-        read_dataset(file("nice room\nso so\n", "a.txt"), need_labels=False)
+        read_dataset(file("nice room\nso so\n", "a.csv"), need_labels=False)
 
 
 def test_tsv_without_quoting(file, read, tmp_path):

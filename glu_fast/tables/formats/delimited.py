@@ -21,7 +21,7 @@ from glu_serving.errors import GluError
 
 from ...core.arrow import as_strings, content, from_numpy, from_strings, join, lengths, scalar
 from ...core.texts import buffers
-from ..files import File, Span, blocks, byte_spans, last_line_end, line_at
+from ..files import File, Span, blocks, byte_spans, last_line_end, line_at, start_of_line
 from ..options import MAX_TEXT_BYTES, FileLayout, ReadOptions
 from ._grid import column_names, header_cells, header_position, refuse_totals, without_filler
 from ._quotes import Quotes
@@ -181,12 +181,11 @@ def _parse(block: memoryview, offset: int, file: File, layout: FileLayout, optio
         if not ragged:
             raise
     row = ragged[0]
-    found = re.search(rb"(?<![^\r\n])" + re.escape(row.text.encode()) + rb"(?![^\r\n])", block)
     advice = f"Quote any text that holds {layout.delimiter!r} or a line break, and remove notes under the table."
     if re.search(re.escape(layout.delimiter) + ' +"', row.text):
         advice = "Remove the space before the opening quotation mark."
     raise GluError(
-        f"line {line_at(file, options, offset + (found.start() if found else 0)):,} has {row.actual_columns} "
+        f"line {line_at(file, options, offset + start_of_line(block, row.text)):,} has {row.actual_columns} "
         f"cell(s), not {row.expected_columns}: {row.text[:60]!r}. {advice}"
     )
 

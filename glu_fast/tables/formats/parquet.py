@@ -17,6 +17,7 @@ from ..options import FileLayout, ReadOptions
 
 _ROW_GROUP_BYTES = 32 << 20
 _SHARD_BYTES = 256 << 20
+_SHORT_CELL_BYTES = 64
 _BATCH_ROWS = 1 << 17  # for repeated values, which take far more room in memory than in the file
 
 
@@ -72,6 +73,13 @@ def _without_empty_objects(table: pa.Table) -> pa.Table:
     return table
 
 
+def _columns_of_short_cells(table: pa.Table) -> list[str] | bool:
+    """Those that get a dictionary and statistics, which cost time on texts and give nothing there."""
+    if any(pa.types.is_nested(field.type) for field in table.schema):
+        return True  # all, since Parquet has its own names for what is inside a list
+    return [name for name in table.column_names if table[name].nbytes <= _SHORT_CELL_BYTES * len(table)]
+
+
 class Writer:
     """Writes one file, or a folder of shards where the layout has no extension. The first table sets the types."""
 
@@ -108,7 +116,10 @@ class Writer:
             if self._sharded:
                 self._path.mkdir(exist_ok=True)
             path = self._path / f"part-{self._shards:05d}.parquet" if self._sharded else self._path
-            self._file = pq.ParquetWriter(path, self._schema, write_page_checksum=True)
+            short = _columns_of_short_cells(table)
+            self._file = pq.ParquetWriter(
+                path, self._schema, write_page_checksum=True, use_dictionary=short, write_statistics=short
+            )
             self._shards += 1
         self._file.write_table(table, row_group_size=1 + len(table) * 2 * _ROW_GROUP_BYTES // (1 + self._pending_bytes))
         self._shard_bytes += self._pending_bytes

@@ -17,7 +17,7 @@ from pyarrow import json as arrow_json
 from glu_serving.errors import GluError
 
 from ...core.arrow import as_strings, content, from_strings, join, json_values, scalar, to_json, whole
-from ..files import File, Span, line_at
+from ..files import File, Span, line_at, start_of_line
 from ..options import MAX_JSON_ARRAY_BYTES, FileLayout, ReadOptions
 from . import SOURCE_LINE
 from ._lines import line_blocks, line_spans, split_lines
@@ -58,7 +58,7 @@ def read(
         try:
             yield _parse(block, lines)
         except json.JSONDecodeError as error:
-            line = line_at(file, options, offset + max(0, bytes(block).find(error.doc.encode())))
+            line = line_at(file, options, offset + start_of_line(block, error.doc))
             raise GluError(f"line {line:,} is not one JSON object ({error.msg}): {error.doc[:60]!r}.") from None
 
 
