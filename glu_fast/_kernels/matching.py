@@ -2,7 +2,7 @@
 
 A band is two of a sketch's eight digests, and a bucket is the sketches that agree in a band. Only sketches in one
 bucket are compared. An entry is a uint64 with the band's value in its top half and a position in its bottom half, so
-that sorting entries gathers the buckets.
+that sorting entries gathers the buckets. Nothing here reads a KEY, so sketches may come without that word.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import numpy as np
 from .hashing import mix
 from .intrinsics import count_bits, prefetch
 from .jit import kernel
-from .sketches import BITS, KEY, MINHASHES, N_BITS, SAMPLE, SIZE_SHIFT, SKETCH_WORDS
+from .sketches import BITS, KEY, MINHASHES, N_BITS, SAMPLE, SIZE_SHIFT
 from .stratify import flatten, join
 
 u64 = np.uint64
@@ -75,23 +75,28 @@ def content_order(sketches: np.ndarray) -> np.ndarray:
     keys = np.empty(len(sketches), u64)
     for row in range(len(sketches)):
         whole = u64(0)
-        for word in range(SKETCH_WORDS):
+        for word in range(KEY):
             whole = mix(whole, sketches[row, word])
         keys[row] = _band(sketches, row, np.int64(3), np.int64(7)) | whole & _BOTTOM
     return keys
 
 
 @kernel
-def distinct_rows(sketches: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """The rows of `order`, without empty texts and without those whose sketch repeats the one before."""
+def distinct_rows(sketches: np.ndarray, order: np.ndarray, leaders: np.ndarray) -> np.ndarray:
+    """The rows of `order`, without empty texts. A row whose sketch repeats the one before joins its group instead."""
     rows, count = np.empty(len(order), np.int32), 0
     for row in order:
-        differs = count == 0
-        for word in range(SKETCH_WORDS):
-            differs = differs or sketches[row, word] != sketches[rows[count - 1], word]
-        if differs and sketches[row, KEY]:
+        if not sketches[row, BITS + 2] >> u64(SIZE_SHIFT):
+            continue
+        repeats = count > 0
+        for word in range(KEY):
+            repeats = repeats and sketches[row, word] == sketches[rows[count - 1], word]
+        if repeats:
+            join(leaders, row, rows[count - 1])
+        else:
             rows[count] = row
             count += 1
+    flatten(leaders)
     return rows[:count]
 
 
@@ -112,7 +117,7 @@ def link_near(
         if entries[at] >> _HALF != entries[start] >> _HALF:
             start = at
             continue
-        prefetch(sketches, SKETCH_WORDS * np.int64(rows[entries[min(at + _AHEAD, len(entries) - 1)] & _BOTTOM]) + BITS)
+        prefetch(sketches, sketches.shape[1] * np.int64(rows[entries[min(at + _AHEAD, len(entries) - 1)] & _BOTTOM]) + BITS)
         row = rows[entries[at] & _BOTTOM]
         for before in range(max(start, at - window), at):
             other = rows[entries[before] & _BOTTOM]

@@ -2,13 +2,13 @@
 
 A sketch is a row of six uint64:
 
-    KEY        A hash that is equal for texts that differ only in case, Unicode form, spacing and punctuation. It is 0
-               for an empty text.
     BITS       176 bits in three words, of which every distinct word pair of the text flips one. The pairs that two
                texts share cancel out, so the bits in which they differ count the pairs that only one has. This is the
                odd sketch of Mitzenmacher, Pagh and Pham (2014). Of a longer text, about SAMPLE pairs take part. The
                top 16 bits of the third word hold the number of distinct pairs.
     MINHASHES  Eight 16-bit digests in two words, each of one or two MinHash values. Similar texts share many of them.
+    KEY        A hash that is equal for texts that differ only in case, Unicode form, spacing and punctuation. It is 0
+               for an empty text.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from .jit import kernel
 from .tokens import decode
 
 u64, u32 = np.uint64, np.uint32
-KEY, BITS, MINHASHES, SKETCH_WORDS = 0, 1, 4, 6
+BITS, MINHASHES, KEY, SKETCH_WORDS = 0, 3, 5, 6
 N_BITS, SIZE_SHIFT, N_DIGESTS = 176, 48, 8
 SAMPLE = 176
 _MOST_PAIRS = 0xFFFF

@@ -3,9 +3,9 @@
 In most scripts a term is a word of the lower-cased text: two or more word characters, with their combining marks.
 The scripts of `glu_serving.scripts` have character n-grams instead, which `_gram_keys` describes.
 
-A text has at most as many terms as bytes, which is what callers size their buffers to. No character serves both
-kinds of term. A word takes two bytes or more. A character of an n-gram script takes three bytes or more and adds at
-most three n-grams, counting those that end at the edge of its run. A sign takes a byte or more and adds one.
+A text has at most three terms for every two bytes, which is what callers size their buffers to. No character serves
+both kinds of term. A word takes two bytes or more. A character of an n-gram script takes two bytes or more, and a run
+of n such characters has at most 3n n-grams, counting those at its edges. A sign takes a byte or more and is one term.
 
 A term is known by a 64-bit hash, its key. A term table gives keys consecutive ids: `keys[id]` is the key, and
 `slots` is an open-addressing index of id + 1 that is never more than a quarter full.
@@ -41,7 +41,7 @@ from .jit import kernel
 u64 = np.uint64  # unsigned positions spare the test for negative indices
 _FIRST_BYTES = np.array([(1 << 8 * min(max(n - 8, 0), 8)) - 1 for n in range(25)], u64)  # [n + 8] masks n bytes
 _EDGE = ord(" ")  # stands before and after a run, in its n-grams
-_THREE_BYTES = 0x800  # the first code point that takes as many
+_NEEDED_MARKS = 0x900  # marks below this, such as the vowel points of Arabic and Hebrew, are optional in writing
 _WIDTH = np.array([1] * 12 + [2, 2, 3, 4], np.int64)  # of a character, by the top four bits of its first byte
 
 
@@ -172,7 +172,7 @@ def _gram_keys(data: np.ndarray, at: int, end: int, kinds: np.ndarray, found: np
     """Put the keys of a text's n-grams after the first `count` of `found`, and return the new count.
 
     A run of syllables (Chinese, Japanese, Korean) gives every one and every two in a row. A run of an alphabet (Thai,
-    Devanagari and their like) gives every two, three and four, where a mark and each edge of the run count as one.
+    Devanagari, Arabic) gives every two, three and four, where a needed mark and each edge of the run count as one.
     Punctuation and emoji are terms too, from such a run up to the next word of another script.
     """
     run, before, signs_count = SPACE, u64(0), False  # the kind of the run that is being read, and its last characters
@@ -180,7 +180,7 @@ def _gram_keys(data: np.ndarray, at: int, end: int, kinds: np.ndarray, found: np
         point, at = decode(data, at, end)
         kind = np.int64(kinds[u64(point)]) if point < TABLE_SIZE else INVISIBLE
         if kind == MARK:
-            kind = run if run != SPACE and point >= _THREE_BYTES else INVISIBLE
+            kind = run if run != SPACE and point >= _NEEDED_MARKS else INVISIBLE
         if kind == INVISIBLE:
             continue
         if kind != run:

@@ -92,14 +92,12 @@ class CopyFinder:
         Form letters are all near copies of one another. Where such chains would not fit in a part with the share
         `largest_part` of the rows and of each of the `labels`, they are divided by ever stricter bounds until they do.
         """
-        sketches = np.empty((self._n_rows, SKETCH_WORDS if self._bound else 1), np.uint64)
-        self._file.seek(0)
-        self._file.readinto(sketches.reshape(-1).view(np.uint8).data)
-        equals = link_groups(self._n_rows, [sketches[:, KEY]])
+        equals = link_groups(self._n_rows, [self._words(slice(-1, None))[:, 0]])
         templated = np.zeros(self._n_rows, bool)
         if not self._bound:
             return CopyGroups(equals, templated)
-        rows = distinct_rows(sketches)
+        sketches = self._words(slice(KEY))
+        rows = distinct_rows(sketches, equals)
         leaders = equals.copy()
         link_near(sketches, rows, self._bound, leaders)
         for bound in stricter_bounds(self._bound):
@@ -111,6 +109,16 @@ class CopyFinder:
             if bound:
                 link_near(sketches, rows[unwieldy[rows]], bound, leaders)
         return CopyGroups(leaders, templated)
+
+    def _words(self, chosen: slice) -> np.ndarray:
+        """Some words of every sketch. The last is the key, which is all that there is without near copies."""
+        width = SKETCH_WORDS if self._bound else 1
+        words = np.empty((self._n_rows, len(range(width)[chosen])), np.uint64)
+        self._file.seek(0)
+        for start in range(0, self._n_rows, _BATCH_ROWS):
+            batch = np.frombuffer(self._file.read(_BATCH_ROWS * width * words.itemsize), np.uint64)
+            words[start : start + _BATCH_ROWS] = batch.reshape(-1, width)[:, chosen]
+        return words
 
 
 def find_copies(

@@ -9,7 +9,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from .._kernels.sketches import KEY
 from ..core.arrow import from_strings
 from ..core.identity import identities, whole_texts
 from ..core.labels import Labels
@@ -57,7 +56,7 @@ class HeldOut:
         self._bound, self._clean = float(near_copies), clean
         parts = parts or [Texts(from_strings([]))]
         sketches = np.concatenate([form for part in parts for form in self._sketches(part)])
-        self._keys = np.sort(sketches[:, KEY])
+        self._keys = np.sort(sketches[:, -1])
         self._index = SketchIndex(sketches, self._bound) if self._bound else None
 
     def copies(self, rows: HasTexts) -> np.ndarray:
@@ -89,14 +88,17 @@ class HeldOut:
     def _match(self, rows: HasTexts) -> _Matches:
         equal, near = np.zeros((2, len(rows.texts)), bool)
         for sketches in self._sketches(rows) if len(self._keys) else ():
-            keys = sketches[:, KEY]
+            keys = sketches[:, -1]
             equal |= (self._keys.take(np.searchsorted(self._keys, keys), mode="clip") == keys) & (keys != 0)
             if self._index:
                 near |= self._index.has_near(sketches)
         return _Matches(equal, near)
 
     def _sketches(self, rows: HasTexts) -> list[np.ndarray]:
-        """The sketches of the raw texts, and those of the cleaned ones. Without near copies, they hold only a key."""
+        """The sketches of the raw texts, and those of the cleaned ones.
+
+        The last word of a sketch is its key. Without near copies, that is its only word.
+        """
         forms = [Texts(rows.texts, rows.pair_texts)]
         if self._clean:
             columns = [texts for texts in forms[0] if texts is not None]

@@ -29,9 +29,13 @@ def sketch(texts: pa.Array, pair_texts: pa.Array | None, bound: float) -> np.nda
     return sketch_rows(*buffers(texts), 1 if pair_texts is None else 2, tuple(plain_forms()), depth)
 
 
-def distinct_rows(sketches: np.ndarray) -> np.ndarray:
-    """One row for each different sketch, in an order that does not depend on the order of the rows."""
-    return matching.distinct_rows(sketches, np.argsort(matching.content_order(sketches)))
+def distinct_rows(sketches: np.ndarray, leaders: np.ndarray) -> np.ndarray:
+    """One row for each different sketch, in an order that does not depend on the order of the rows.
+
+    The groups of rows with the same sketch, and so with the same word pairs, are joined.
+    """
+    order = np.argsort(matching.content_order(sketches)).astype(np.int32)
+    return matching.distinct_rows(sketches, order, leaders)
 
 
 def link_near(sketches: np.ndarray, rows: np.ndarray, bound: float, leaders: np.ndarray) -> None:
@@ -48,7 +52,7 @@ class SketchIndex:
 
     def __init__(self, sketches: np.ndarray, bound: float) -> None:
         self._bound = bound
-        self._known = sketches[distinct_rows(sketches)]
+        self._known = sketches[distinct_rows(sketches, np.arange(len(sketches), dtype=np.int32))]
         self._order = matching.content_order(self._known)
         self._entries = {band: np.sort(_entries(self._known, band)) for band in _bands(bound)}
 

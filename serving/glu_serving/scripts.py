@@ -33,6 +33,9 @@ UNSPACED_ALPHABETS: Ranges = (
 # Spaces, but with endings and particles joined to their word, so that few whole words repeat.
 HANGUL_SYLLABLES: Ranges = ((0xAC00, 0xD7A3),)
 SPACED_ALPHABETS: Ranges = (
+    (0x05D0, 0x05F2),  # Hebrew
+    (0x0620, 0x06FF),  # Arabic, Persian and Urdu
+    (0x0750, 0x077F),
     (0x0900, 0x0DFF),  # Devanagari, Bengali, Gurmukhi, Gujarati, Odia, Tamil, Telugu, Kannada, Malayalam and Sinhala
     (0x1100, 0x11FF),  # Korean that is stored letter by letter
     (0x3131, 0x318E),  # single Korean letters

@@ -108,6 +108,7 @@ def test_order_batches_and_spilling_change_nothing(monkeypatch, form_letters):
     monkeypatch.setattr("glu_fast.copies._sketches._WINDOWS", (3, 3))
     expected = leaders(texts)
     monkeypatch.setattr("glu_fast.copies._groups._HELD_BYTES", 1000)
+    monkeypatch.setattr("glu_fast.copies._groups._BATCH_ROWS", 700)
     order = np.random.default_rng(0).permutation(len(texts))
     finder = CopyFinder()
     for batch in np.array_split(order, 7):

@@ -28,7 +28,7 @@ def kind(character):
     if category in ("Cf", "Me") or "\ufe00" <= character <= "\ufe0f" or character >= "\U00034000":
         return " " if character == "\u200b" else "i"
     if category[0] == "M":
-        return "M" if character >= "\u0800" else "m"
+        return "M" if character >= "\u0900" else "m"
     return " " if category[0] == "Z" or category == "Cc" else "!"
 
 
@@ -52,7 +52,7 @@ def assert_terms(texts):
     for text, start, end in zip(texts, indptr, indptr[1:], strict=False):
         expected = Counter(ids.setdefault(term, len(ids)) for term in terms(text))
         assert dict(zip(indices[start:end].tolist(), counts[start:end].tolist(), strict=True)) == expected, text
-        assert counts[start:end].sum() <= len(text.encode())  # the bound that the buffers rely on
+        assert counts[start:end].sum() <= 1.5 * len(text.encode())  # the bound that the buffers rely on
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,8 @@ def assert_terms(texts):
         ("很好吃", ["<很>", "<好>", "<很好>", "<吃>", "<好吃>"]),
         ("iPhone很好!😀 ok!", ["iphone", "ok", "<很>", "<好>", "<很好>", "<!>", "<😀>"]),
         ("था", ["< थ>", "<था>", "< था>", "<ा >", "<था >", "< था >"]),
-        ("cafe\u0301 كَتَبَ", ["cafe\u0301", "كَتَبَ"]),
+        ("cafe\u0301 ми\u0301р", ["cafe\u0301", "ми\u0301р"]),
+        ("وَ", ["< و>", "<و >", "< و >"]),
         ("❤️you 1️⃣ \u0301ab", ["you", "ab"]),
     ],
 )
@@ -89,19 +90,19 @@ def test_every_code_point():
 @pytest.mark.parametrize("seed", range(3))
 def test_random_mixtures(seed):
     pick = random.Random(seed)
-    alphabet = [*"aB1_ !。中の𠀀한กक\u0e48\u093e\u0301\u3099\u200b\u200d\ufe0f😀İ\U000e0100\0", "x" * 63]
+    alphabet = [*"aB1_ !。中の𠀀한กकبَ\u0e48\u093e\u0301\u3099\u200b\u200d\ufe0f😀İ\U000e0100\0", "x" * 63]
     assert_terms(["".join(pick.choices(alphabet, k=pick.choice([0, 1, 2, 3, 8, 60]))) for _ in range(600)])
 
 
-@pytest.mark.parametrize("piece", ["ก", "ก!", "中!", "ก\u0301", "ก\u0e48", "กa", "中ก", "!"])
+@pytest.mark.parametrize("piece", ["ก", "ก!", "中!", "ก\u0301", "ก\u0e48", "กa", "中ก", "ب!", "!"])
 def test_the_densest_texts_fit_their_buffers(piece):
     assert_terms(["ก" + piece * 400])
 
 
-def test_a_term_a_byte_is_reached():
-    text = "!".join(chr(0x0E01 + at) for at in range(40))
+def test_the_bound_on_terms_is_reached():
+    text = "".join(random.Random(0).choices("ابتثجحخدذرزسشصضطظعغ", k=500))
     assert_terms([text])
-    assert len(terms(text)) == len(text.encode())
+    assert len(terms(text)) == 1.5 * len(text.encode())
 
 
 @pytest.mark.parametrize(
