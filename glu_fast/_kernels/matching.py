@@ -117,7 +117,9 @@ def link_near(
         if entries[at] >> _HALF != entries[start] >> _HALF:
             start = at
             continue
-        prefetch(sketches, sketches.shape[1] * np.int64(rows[entries[min(at + _AHEAD, len(entries) - 1)] & _BOTTOM]) + BITS)
+        prefetch(
+            sketches, sketches.shape[1] * np.int64(rows[entries[min(at + _AHEAD, len(entries) - 1)] & _BOTTOM]) + BITS
+        )
         row = rows[entries[at] & _BOTTOM]
         for before in range(max(start, at - window), at):
             other = rows[entries[before] & _BOTTOM]
