@@ -17,12 +17,6 @@ def is_tensor(container: Any) -> bool:
     return "torch" in sys.modules and isinstance(container, sys.modules["torch"].Tensor)
 
 
-def as_array(tensor: Any) -> np.ndarray:
-    """A tensor's values, from any device. NumPy lacks some of PyTorch's short floats, so those are widened."""
-    short = tensor.is_floating_point() and tensor.element_size() < 4
-    return (tensor.float() if short else tensor).to_dense().numpy(force=True)
-
-
 def count_rows(container: Any) -> int:
     """The number of rows of `X` or `y`."""
     if isinstance(container, str | bytes | dict | set) or not hasattr(container, "__len__"):
@@ -59,8 +53,9 @@ def with_matrix(model: Any, matrix: Any, *, fractions: bool) -> Any:
         return type(model)(matrix, dtype=dtype)
     dense = matrix.toarray() if sparse.issparse(matrix) else matrix
     if isinstance(model, list | tuple):
-        make_row = np.array if isinstance(model[0], np.ndarray) else type(model[0])
-        return type(model)(map(make_row, dense.tolist()))
+        if isinstance(model[0], list | tuple):
+            return type(model)(map(type(model[0]), dense.tolist()))
+        return type(model)(with_matrix(model[0], row, fractions=fractions) for row in dense)  # arrays or tensors
     if isinstance(model, np.ndarray):
         return dense.astype(model.dtype, copy=False) if keeps_dtype(model.dtype.kind == "f") else dense
     if is_tensor(model):

@@ -10,7 +10,7 @@ import numpy as np
 from glu_serving.errors import GluError
 
 from ..core.labels import Labels, as_labels
-from ._containers import cells_of, take_rows, with_cells, with_matrix
+from ._containers import cells_of, is_tensor, take_rows, with_cells, with_matrix
 
 _NUMBER = re.compile(r"\d+(?:\.\d*)?")
 _UNWRITABLE = "The new label sets cannot be written in the form that y has. Pass y as lists of names or a 0/1 matrix."
@@ -20,9 +20,15 @@ def write_labels(y: Any, old: Labels, new: Labels, sources: np.ndarray) -> Any:
     """`new` in the form of `y`, which reads as `old`. Each row takes its index from its row of `sources`."""
     if isinstance(y, Labels):
         return new
+    if hasattr(y, "select_dtypes") or hasattr(y, "to_series"):  # a pandas or Polars data frame
+        first = y.columns[0]
+        if y.shape[1] == 1 and old.names != (str(first),):  # its one column holds the names, not one label's 0 and 1
+            return write_labels(y[first], old, new, sources).to_frame()
     model = take_rows(y, sources)
-    if len(getattr(y, "shape", ())) == 2:
-        if y.shape[1] != len(old.names):
+    is_tensor_list = isinstance(y, list | tuple) and is_tensor(y[0])
+    shape = (len(y), *y[0].shape) if is_tensor_list else getattr(y, "shape", ())
+    if len(shape) == 2:
+        if shape[1] != len(old.names):
             raise GluError(_UNWRITABLE)
         return with_matrix(model, new.to_sparse(), fractions=False)
 

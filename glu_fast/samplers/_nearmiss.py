@@ -16,8 +16,9 @@ from glu_serving.errors import GluError
 
 from ..core.arrays import offsets
 from ..core.checks import check_number
+from ..core.tensors import without_tensor
 from ..search.euclidean import Space, lowest, neighbour_count
-from ._containers import as_array, is_tensor, take_rows
+from ._containers import take_rows
 from ._sampling_strategy import class_quotas
 from ._tags import Tags, row_sampler_tags
 
@@ -130,7 +131,7 @@ class NearMiss(OneToOneFeatureMixin, BaseEstimator):
         if y is None:
             raise GluError("NearMiss requires y to be passed, but the target y is None.")
         try:
-            X, y = (as_array(data) if is_tensor(data) else data for data in (X, y))
+            X, y = without_tensor(X), without_tensor(y)
             classes = y.toarray() if sparse.issparse(y) else np.asarray(y)
             check_classification_targets(classes)
             if classes.ndim == 2 and classes.shape[1] > 1:

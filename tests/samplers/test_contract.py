@@ -100,6 +100,35 @@ def test_dense_and_sparse_features_give_the_same_rows(any_sampler):
     assert (from_sparse.toarray() == dense).all() and (same_y == y).all()
 
 
+def test_tensors_come_back_as_tensors(any_sampler):
+    torch = pytest.importorskip("torch")
+    X, y = torch.tensor(FEATURES, dtype=torch.float32, requires_grad=True), torch.tensor(Y, dtype=torch.bfloat16)
+    new_X, new_y = any_sampler.fit_resample(X, y)
+    expected_X, expected_y = any_sampler.fit_resample(FEATURES.astype(np.float32), Y)
+    assert (new_X.dtype, new_y.dtype) == (X.dtype, y.dtype)
+    assert new_X.tolist() == expected_X.tolist() and new_y.tolist() == expected_y.tolist()
+    listed_X, listed_y = any_sampler.fit_resample(list(X), list(y))
+    assert torch.stack(listed_X).equal(new_X) and torch.stack(listed_y).equal(new_y)
+
+
+def test_nearmiss_takes_tensors():
+    torch = pytest.importorskip("torch")
+    X, y = NearMiss().fit_resample(torch.tensor(FEATURES, requires_grad=True), torch.tensor(Y[:, 2]))
+    expected_X, expected_y = NearMiss().fit_resample(FEATURES, Y[:, 2])
+    assert X.tolist() == expected_X.tolist() and y.tolist() == expected_y.tolist() and y.dtype == torch.int8
+
+
+@pytest.mark.parametrize(
+    "write", [lambda row: str(row.tolist()), lambda row: str(names_of(row)), lambda row: json.dumps(names_of(row))]
+)
+def test_lists_held_as_strings_come_back_as_such_strings(any_sampler, write):
+    index = range(ROWS, 0, -1)
+    X, y = pd.DataFrame(FEATURES, index), pd.Series([write(row) for row in Y], index, name="tags")
+    new_X, new_y = any_sampler.fit_resample(X, y)
+    expected = [write(row) for row in any_sampler.fit_resample(FEATURES, Y)[1]]
+    pd.testing.assert_series_equal(new_y, pd.Series(expected, new_X.index, name="tags"))
+
+
 def test_added_rows_follow_the_input_and_are_accounted_for(rewriter):
     X, y = rewriter.fit_resample(FEATURES, Y)
     sources = clone(rewriter).fit(FEATURES, Y).source_indices_
@@ -120,6 +149,9 @@ LABEL_FORMS = {
     "sets": lambda y: tuple(set(names_of(row)) for row in y),
     "ids": lambda y: [np.flatnonzero(row).tolist() for row in y],
     "pandas lists": lambda y: pd.Series([names_of(row) for row in y], name="tags"),
+    "pandas frame of lists": lambda y: pd.DataFrame({"tags": [names_of(row) for row in y]}),
+    "written names": lambda y: [str(names_of(row)) for row in y],
+    "written vectors": lambda y: np.array([str(row.astype(float)) for row in y], object),
     "polars lists": lambda y: pl.Series("tags", [names_of(row) for row in y]),
     "arrow lists": lambda y: pa.chunked_array([[names_of(row) for row in y]]),
 }
