@@ -1,61 +1,96 @@
-"""Test scores of fine-tuning: each loss on a quarter of GoEmotions, and the defaults on HoASA.
+"""Test scores of fine-tuning, for docs/training.md. Finished runs are kept in the cache folder.
 
-About half an hour on one CPU core. Finished runs are kept in the cache folder. Name studies to run only those:
+Name the studies to run. All of them take about two hours on one CPU core:
 
-    python -m benchmarks.training_quality hoasa asymmetric
+    python -m benchmarks.training_quality goemotions cooking short aspects
 """
 
 import sys
+from functools import cache
+
+import numpy as np
 
 from benchmarks.common import CACHE, DATA, show
-from benchmarks.training import GOEMOTIONS, HOASA, MINILM
-from glu_fast.core.vectors import Tfidf
-from glu_fast.evaluation import evaluate, score_model, tune_thresholds
-from glu_fast.linear import fit_predict
+from benchmarks.training import GOEMOTIONS, MINILM
+from glu_fast.evaluation import score_model
 from glu_fast.samplers.methods import Resampling
-from glu_fast.tables import read_dataset
+from glu_fast.splitting import split_dataset
+from glu_fast.tables import ReadOptions, read_dataset
 from glu_training import Run, TrainSettings, train
-from glu_training.settings import LOSSES
 
-HEADER = ("Validation macro-F1", "Test macro-F1", "95% interval", "Test micro-F1")
-
-
-def figures(valid_macro_f1, test):
-    low, high = test.intervals()["macro_f1"]
-    return valid_macro_f1, test.macro_f1, f"{low:.3f} to {high:.3f}", test.micro_f1
-
-
-def fine_tuned(name, parts, settings):
-    folder = CACHE / "runs" / name
-    run = (
-        Run.load(folder)
-        if (folder / "run.json").exists()
-        else train(parts[0], folder, valid=parts[1], settings=settings)
-    )
-    return figures(run.scores["macro_f1"], score_model(run, parts[2]))
+SEEDS = (0, 1, 2)
+# All but the first take a quarter of the steps of three epochs on all rows.
+ROWS = {
+    "all rows": lambda seed: {},
+    "--keep 25%": lambda seed: {"resampling": Resampling(keep=0.25, seed=seed)},
+    "a random stream": lambda seed: {"resampling": Resampling("random", keep=0.75, seed=seed), "epochs": 1},
+    "--keep 25% --no-redraw": lambda seed: {"resampling": Resampling(keep=0.25, seed=seed), "redraw": False},
+}
 
 
-def linear(data, valid, test):
-    tfidf = Tfidf()
-    vectors = tfidf.fit_transform(data.texts)
-    on_valid, on_test = (fit_predict(vectors, data.labels, tfidf.transform(part.texts)) for part in (valid, test))
-    thresholds = tune_thresholds(valid.labels, on_valid)
-    return figures(evaluate(valid.labels, on_valid, thresholds).macro_f1, evaluate(test.labels, on_test, thresholds))
+@cache
+def parts_of(name):
+    if name == "goemotions":
+        return [read_dataset(DATA / name / f"{part}.tsv", GOEMOTIONS) for part in ("train", "dev", "test")]
+    if name == "cooking":
+        whole = read_dataset(DATA / name / "cooking.stackexchange.txt")
+        return [whole.take(rows) for rows in split_dataset(whole)]
+    options = ReadOptions(absent="neut" if name == "hoasa" else "neutral", with_values=True)
+    return [read_dataset(DATA / name / f"{part}_preprocess.csv", options) for part in ("train", "valid", "test")]
+
+
+def fine_tuned(folder, parts, settings):
+    """A run and its evaluation on the test part."""
+    folder, (rows, valid, test) = CACHE / "runs" / folder, parts
+    if not (folder / "run.json").exists():
+        train(rows, folder, valid=valid, test=test, settings=settings)
+    run, scores = Run.load(folder), folder / "test-scores.npy"
+    if not scores.exists():
+        np.save(scores, run.predict_proba(test.texts))
+    return run, score_model(run, test, scores=np.load(scores))
+
+
+def one_choice(data, choice, seed):
+    settings = TrainSettings(**{"model": MINILM, "epochs": 3, "seed": seed} | ROWS[choice](seed))
+    return fine_tuned(f"{data}-{list(ROWS).index(choice)}-{seed}", parts_of(data), settings)
+
+
+def spread(values):
+    return f"{np.mean(values):.3f} ± {np.std(values, ddof=1):.3f}"
+
+
+def choices_of_rows(data):
+    rows = []
+    for choice in ROWS:
+        tests = [one_choice(data, choice, seed)[1] for seed in SEEDS]
+        rows.append((choice, spread([test.macro_f1 for test in tests]), spread([test.micro_f1 for test in tests])))
+    show(f"all-MiniLM-L6-v2 on {data}", ("Rows", "Macro-F1", "Micro-F1"), rows)
+
+
+def short_run(seed):
+    rows, valid, test = parts_of("goemotions")
+    few = rows.take(np.random.default_rng(0).permutation(len(rows))[:3609])
+    return fine_tuned(f"short-{seed}", (few, valid, test), TrainSettings(model=MINILM, seed=seed))
+
+
+def aspects(data):
+    return fine_tuned(data, parts_of(data), TrainSettings())
 
 
 def main() -> None:
-    studies = sys.argv[1:] or [*LOSSES, "hoasa"]
-    if losses := [loss for loss in LOSSES if loss in studies]:
-        parts = [read_dataset(DATA / "goemotions" / f"{name}.tsv", GOEMOTIONS) for name in ("train", "dev", "test")]
-        rows = []
-        for loss in losses:
-            settings = TrainSettings(model=MINILM, loss=loss, resampling=Resampling(keep=0.25))
-            rows.append((loss, *fine_tuned(f"goemotions-{loss}", parts, settings)))
-        show("all-MiniLM-L6-v2 on a quarter of GoEmotions", ("Loss", *HEADER), rows)
-    if "hoasa" in studies:
-        parts = [read_dataset(DATA / "hoasa" / f"{name}_preprocess.csv", HOASA) for name in ("train", "valid", "test")]
-        rows = [("train, with its defaults", *fine_tuned("hoasa", parts, TrainSettings()))]
-        show("HoASA", ("Model", *HEADER), [*rows, ("The linear model of compare", *linear(*parts))])
+    for study in sys.argv[1:] or ["goemotions", "cooking", "short", "aspects"]:
+        if study == "short":
+            show(
+                "3,609 rows of GoEmotions",
+                ("Seed", "Macro-F1"),
+                [(seed, short_run(seed)[1].macro_f1) for seed in SEEDS],
+            )
+        elif study == "aspects":
+            tests = {data: aspects(data)[1] for data in ("hoasa", "casa")}
+            rows = [(data, test.micro_f1, str(test.to_dict()["aspects"])) for data, test in tests.items()]
+            show("The default model on aspects", ("Data", "Micro-F1", "Aspects"), rows)
+        else:
+            choices_of_rows(study)
 
 
 if __name__ == "__main__":

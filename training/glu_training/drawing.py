@@ -4,26 +4,25 @@ from __future__ import annotations
 
 import numpy as np
 
-from glu_fast.core.arrays import offsets, ranks_in_runs
+from glu_fast.core.arrays import ranks_in_runs
 from glu_fast.core.labels import Labels
 from glu_fast.glu.budget import budget_quotas
 
 
 def draw_epochs(labels: Labels, budget: int, epochs: int, seed: int) -> np.ndarray:
-    """Row positions, epochs x budget. Each label set gives its quota, and repeats a row only after all its others."""
+    """Row positions, epochs x budget. No epoch has a row twice, and a row comes again only after all of its label set.
+
+    The quotas are those of the whole run, in which each row is on offer once an epoch. So a common label set gives
+    other rows each time, and a rare one gives the same rows again.
+    """
     random = np.random.default_rng(seed)
     sets, set_of_row = labels.label_sets()
     sizes = np.bincount(set_of_row)
+    ties = random.integers(2**63, size=len(sizes), dtype=np.uint64)
+    quotas = budget_quotas(sets, sizes * epochs, ties, budget * epochs)
     shuffled = random.permutation(len(labels))
-    queues = shuffled[np.argsort(set_of_row[shuffled], kind="stable")]  # set after set, each in a random order
-    starts = offsets(sizes)
-    given = np.zeros(len(sizes), np.int64)
-    draws = np.empty((epochs, budget), np.int64)
-    for epoch in range(epochs):
-        ties = random.integers(2**63, size=len(sizes), dtype=np.uint64)
-        quotas = budget_quotas(sets, sizes, ties, budget)
-        set_of_draw = np.repeat(np.arange(len(sizes)), quotas)
-        places = (given[set_of_draw] + ranks_in_runs(set_of_draw)) % sizes[set_of_draw]
-        draws[epoch] = queues[starts[set_of_draw] + places]
-        given += quotas
-    return draws
+    rows = shuffled[np.argsort(set_of_row[shuffled], kind="stable")]  # set after set, each in a random order
+    owners = set_of_row[rows]
+    each, extra = np.divmod(quotas, sizes)
+    times = each[owners] + (ranks_in_runs(owners) < extra[owners])
+    return np.repeat(rows, times).reshape(budget, epochs).T  # dealt to the epochs in turn, like cards

@@ -68,8 +68,8 @@ def fingerprint(data: Dataset) -> str:
 def point_to(valid: Dataset, corpus: Corpus | None = None, positions: np.ndarray | None = None) -> dict[str, Any]:
     """Find the rows of `valid` in its files. The caller may know their `positions` in a `corpus` of those files."""
     options = asdict(valid.options)
-    if options["label_names"]:
-        options["label_names"] = str(Path(options["label_names"]).resolve())
+    if valid.options.names_file:
+        options["label_names"] = str(Path(valid.options.names_file).resolve())
     pointer: dict[str, Any] = {"files": [], "options": options, "rows": None, "fingerprint": fingerprint(valid)}
     files = {"files": list(map(str, valid.files))}
     if isinstance(corpus, StreamedCorpus) and positions is not None:

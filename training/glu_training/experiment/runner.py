@@ -175,15 +175,9 @@ def _run_cell(cell: Cell, folder: Path, parts: dict[str, Dataset]) -> Outcome:
 
 def _score(run: Run, test: Dataset, settings: TrainSettings) -> Evaluation:
     """Test scores are kept beside the run, so that a finished cell loads no model."""
-
-    class Recorded:
-        manifest, labels, thresholds = run.manifest, run.labels, run.thresholds
-
-        def predict_proba(self, texts: list[Any]) -> np.ndarray:
-            if not (run.folder / _TEST_SCORES).is_file():
-                model = Run.load(run.folder, device=settings.device, trust_remote_code=settings.trust_remote_code)
-                with whole_output(run.folder / _TEST_SCORES) as draft:
-                    np.save(draft, model.predict_proba(texts))
-            return np.load(run.folder / _TEST_SCORES)
-
-    return score_model(Recorded(), test)
+    path = run.folder / _TEST_SCORES
+    if not path.is_file():
+        model = Run.load(run.folder, device=settings.device, trust_remote_code=settings.trust_remote_code)
+        with whole_output(path) as draft:
+            np.save(draft, model.predict_proba(test.take(~test.synthetic).model_inputs()))
+    return score_model(run, test, scores=np.load(path))
