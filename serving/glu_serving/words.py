@@ -2,11 +2,10 @@
 
 import re
 
-# Scripts that put no space between words (Thai, Lao, Burmese, Khmer, Japanese and Chinese), and emoji.
-_UNSPACED = (
-    r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-    r"\u2600-\u27bf\U0001f000-\U0001faff"
-)
+from .scripts import IDEOGRAPHS, UNSPACED_ALPHABETS, character_class
+
+_EMOJI = ((0x2600, 0x27BF), (0x1F000, 0x1FAFF))
+_UNSPACED = character_class(IDEOGRAPHS + UNSPACED_ALPHABETS + _EMOJI).strip("[]")
 # The vowel signs, tone marks and skin tones that belong to the character before them.
 _MARKS = (
     r"\u0e31\u0e33-\u0e3a\u0e47-\u0e4e\u0eb1\u0eb3-\u0ebc\u0ec8-\u0ecd\u102b-\u103e\u17b6-\u17d3\u3099\u309a"
