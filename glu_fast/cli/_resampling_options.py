@@ -36,7 +36,7 @@ def resampling_options(command: Command) -> Command:
             given["keep"] = parse_keep(given["keep"])
         return Resampling(**given, seed=others.get("seed", 0)) if given or not optional else None
 
-    flags: Flags = {}
+    flags = {}
     for name, (kind, metavar, text) in _FLAGS.items():
         default = getattr(Resampling, name)
         flags[name] = (kind, metavar, text if default is None else f"{text}  [default: {default}]")

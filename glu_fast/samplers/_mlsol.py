@@ -82,7 +82,8 @@ class MLSOL(RewritingSampler):
         reaches = _reaches(local)
         shared = local.rarer[seeds].multiply(local.rarer[partners])
         rarer = shared + _within(reaches[seeds], progress) + _within(reaches[partners], 1 - progress)
-        added = Labels.from_pairs(*local.flip(rarer > 0).nonzero(), n_added, labels.names)
+        rows, columns = local.flip(rarer > 0).nonzero()
+        added = Labels.from_pairs(rows, columns, n_added, labels.names)
         if labels.levels.max() == 1:
             added = _one_class_a_row(added, labels, np.where(progress <= 0.5, seeds, partners))
         return Rewritten(seeds, Labels.concat([labels, added]), features)

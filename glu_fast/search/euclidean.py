@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 from sklearn.base import clone
+from sklearn.utils.extmath import row_norms
 from threadpoolctl import threadpool_limits
 
 from glu_serving.errors import GluError
@@ -18,7 +19,6 @@ from .._kernels.neighbours_index import square_lengths
 from .._support.threads import thread_count, thread_map
 from ..core.vectors import Csr
 from ._exact import DenseSearch, Found, SparseSearch, check_squares, kernel_arrays
-from .blas import one_blas_thread
 
 Find = Callable[[np.ndarray, float], Found]  # takes query rows, and the limit above which a bound will do
 
@@ -45,7 +45,7 @@ class Space:
 
     def square_lengths(self) -> np.ndarray:
         """The squared length of each row."""
-        return self.squares if self.csr is not None else np.einsum("ij,ij->i", self.dense, self.dense, dtype=float)
+        return self.squares if self.csr is not None else row_norms(self.dense, squared=True)
 
     def finder(self, reference: np.ndarray, neighbours: Any, *, farthest: bool = False) -> Find:
         """A function that finds the nearest or farthest rows of `reference`."""
@@ -60,8 +60,7 @@ class Space:
         search = DenseSearch(self.dense, reference, farthest=farthest)
 
         def find(rows: np.ndarray, limit: float) -> Found:
-            with one_blas_thread():
-                return self._in_chunks(lambda part: search.find(part, k, np.full(len(part), limit)), rows, 512)
+            return self._in_chunks(lambda part: search.find(part, k, np.full(len(part), limit)), rows, 512)
 
         return find
 

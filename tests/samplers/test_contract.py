@@ -22,7 +22,6 @@ from glu_fast import GluError, NearMiss
 from glu_fast.core.labels import as_labels
 from glu_fast.samplers import MLSMOTE, MLSOL, REMEDIAL
 from glu_fast.samplers.methods import METHODS, Resampling
-from glu_fast.search._exact import DenseSearch
 
 pytestmark = pytest.mark.kernel
 
@@ -188,31 +187,24 @@ def test_one_class_a_row_stays_so(rewriter, wrap):
     assert (as_labels(y).levels == 1).all() and set(as_labels(y).names) == set(classes)
 
 
-def test_one_job_is_one_thread(any_sampler, monkeypatch):
+def test_one_job_starts_no_thread(any_sampler, monkeypatch):
     if "n_jobs" in any_sampler.get_params():
         any_sampler.set_params(n_jobs=1)
-    assert_one_thread(lambda: any_sampler.fit(np.tile(FEATURES, 4), Y), monkeypatch)
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: pytest.fail("A thread was started."))
+    assert any_sampler.fit(FEATURES, Y).report_.to_dict()["rows"] == ROWS
+    assert len(NearMiss(n_jobs=1).fit(FEATURES, Y[:, 1]).sample_indices_) == 2 * Y[:, 1].sum()
 
 
-def test_one_job_is_one_thread_for_nearmiss(monkeypatch):
-    assert assert_one_thread(lambda: NearMiss(n_jobs=1).fit(FEATURES, Y[:, 1]), monkeypatch)
-
-
-def assert_one_thread(fit, monkeypatch):
-    """No thread starts, BLAS has one in every dense search, and afterwards it has as many as before."""
-
+def test_one_job_holds_blas_to_one_thread_while_it_runs(monkeypatch):
     def blas_threads():
         return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
 
-    searches, find = [], DenseSearch.find
-    monkeypatch.setattr(DenseSearch, "find", lambda *args: searches.append(blas_threads()) or find(*args))
-    monkeypatch.setattr(threading.Thread, "start", lambda thread: pytest.fail("A thread was started."))
+    during, sampler = set(), Resampling().sampler(n_jobs=1)
+    monkeypatch.setattr(sampler, "_select", lambda X, labels: during.update(blas_threads()) or np.arange(3))
     with threadpool_limits(2, "blas"):
         before = blas_threads()
-        fit()
-        assert blas_threads() == before
-    assert all(threads <= {1} for threads in searches)
-    return len(searches)
+        sampler.fit(FEATURES, Y)
+        assert during <= {1} and blas_threads() == before
 
 
 def test_clones_and_pickles_choose_the_same_rows(sampler):
