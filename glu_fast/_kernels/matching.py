@@ -57,7 +57,8 @@ def _are_near(ones: np.ndarray, one: int, others: np.ndarray, other: int, bound:
     shared = bound / (1 + bound) * (smaller + larger)  # the pairs that they must have in common
     if larger <= SAMPLE:
         return bits <= _MOST_BITS[0, int(smaller + larger - 2 * shared + _ROUNDING)]
-    unshared = min(smaller, SAMPLE) + SAMPLE - 2 * shared * SAMPLE / larger
+    sampled = smaller if smaller < SAMPLE else SAMPLE
+    unshared = sampled + SAMPLE - 2 * shared * SAMPLE / larger
     return bits <= _MOST_BITS[1, int(max(unshared, 0) + 0.5)]
 
 

@@ -84,7 +84,7 @@ def _read_words(
             key = key * _STEP + u64(original)
             continue
         for entry in range(starts[original], starts[original + 1]):
-            point, kind = u64(forms[entry] & (1 << POINT_BITS) - 1), np.int64(forms[entry] >> POINT_BITS)
+            point, kind = u64(forms[entry] & (1 << POINT_BITS) - 1), int(forms[entry] >> POINT_BITS)
             if kind != SPACE:
                 everything = everything * _STEP + point
             if kind >= LETTER:

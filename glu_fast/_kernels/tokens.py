@@ -178,7 +178,7 @@ def _gram_keys(data: np.ndarray, at: int, end: int, kinds: np.ndarray, found: np
     run, before, signs_count = SPACE, u64(0), False  # the kind of the run that is being read, and its last characters
     while at < end:
         point, at = decode(data, at, end)
-        kind = np.int64(kinds[u64(point)]) if point < TABLE_SIZE else INVISIBLE
+        kind = int(kinds[u64(point)]) if point < TABLE_SIZE else INVISIBLE
         if kind == MARK:
             kind = run if run != SPACE and point >= _NEEDED_MARKS else INVISIBLE
         if kind == INVISIBLE:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
-from dataclasses import fields, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..copies import HeldOut
 from ..core.near_copies import NEAR_COPIES, check_near_copies
 from ..samplers.methods import Resampling
 from ..splitting import dataset_groups, split_groups
-from ..tables import Dataset, ReadOptions, read_dataset
+from ..tables import Dataset, ReadOptions, is_paths, read_dataset
 from ._compare import check_rows_left, compare
 from ._results import Comparison
 
@@ -42,8 +43,8 @@ def compare_dataset(
     if valid is not None and group is not None:
         raise GluError("--group steers the split, and with --valid there is none; give one or the other.")
     check_near_copies(near_copies)
-    dataset = data if isinstance(data, Dataset) else read_dataset(data, options)
-    held_out = valid if valid is None or isinstance(valid, Dataset) else read_dataset(valid, dataset.options)
+    dataset = read_dataset(data, options)
+    held_out = None if valid is None else read_dataset(valid, dataset.options)
     inputs = [*dataset.inputs, *(() if held_out is None else held_out.inputs)]
     if report is not None:
         check_output(report, inputs=inputs, force=force)
@@ -54,8 +55,8 @@ def compare_dataset(
         )
     else:
         result = _compare_on(held_out.take(~held_out.synthetic), dataset, near_copies, settings)
-    paths = data if isinstance(data, list | tuple) else [data]
-    if result.recommended and all(isinstance(path, str | os.PathLike) for path in paths):
+    if result.recommended and is_paths(data) and not isinstance(data, Iterator):  # reading has used an iterator up
+        paths = data if isinstance(data, list | tuple) else [data]
         output = f"subset{dataset.layout.extension}"
         result = replace(result, command=_command(paths, options or ReadOptions(), result.recommended, output))
     if report is not None:
@@ -87,9 +88,6 @@ def _split(dataset: Dataset, leaders: np.ndarray, sizes: Any, random_state: int)
 
 
 def _command(paths: Any, options: ReadOptions, rule: Resampling, output: str) -> str:
-    words = ["glu-fast", "resample", *("./" * path.startswith("-") + path for path in map(os.fspath, paths))]
-    for field in fields(options):
-        value, name = getattr(options, field.name), field.name.replace("_", "-")
-        if value != field.default:
-            words += [f"--{name}"] if value is True else [f"--no-{name}"] if value is False else [f"--{name}", value]
-    return shlex.join([*words, *rule.flags(), *(["--seed", str(rule.seed)] if rule.seed else []), "-o", output])
+    names = [f"./{name}" if name.startswith("-") else name for name in map(os.fspath, paths)]
+    seed = ["--seed", str(rule.seed)] if rule.seed else []
+    return shlex.join(["glu-fast", "resample", *names, *options.flags(), *rule.flags(), *seed, "-o", output])

@@ -128,7 +128,9 @@ class Recipe:
     def _each_word(self, function: Callable[[str], str], token: str) -> str:
         if token.isascii() and token.isalnum():
             return function(token)
-        words = word_pattern(1 if token.isascii() else self.version)  # alike on ASCII, and 1 is quicker to build
+        # The versions agree on Latin text, for which the first pattern is much quicker to build.
+        is_latin = not any(one > "\u036f" and (one.isalnum() or _is_mark(ord(one))) for one in token)
+        words = word_pattern(1 if is_latin else self.version)
         return words.sub(lambda word: function(word[0]), token)
 
     def _reduce_word(self, word: str) -> str:

@@ -2,6 +2,7 @@ import csv
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -166,6 +167,13 @@ def test_the_command_that_is_recommended_runs(cli, topics, tmp_path, monkeypatch
     assert page.count("<img") == 3 and f"{found['all_rows']['macro_f1']:.3f}" in page
     assert cli("compare", path, *flags).out.splitlines()[-1].startswith("glu-fast resample ")
     assert "overwrite the input" in cli("compare", path, *flags, "--report", path, "--force", code=1).err
+
+
+def test_a_data_frame_is_compared_as_its_lists_are(topics):
+    texts, labels = topics(300)
+    result = compare_dataset(pd.DataFrame({"text": texts, "labels": labels}), repeats=1)
+    assert result.all_rows.mean() == pytest.approx(compare(texts, labels, repeats=1).all_rows.mean())
+    assert result.command is None
 
 
 def test_texts_with_no_word_do_not_fail():
