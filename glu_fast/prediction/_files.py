@@ -70,6 +70,7 @@ def predict_files(
             stack.enter_context(_resumable(saved))
         request = Request(
             texts=rows.texts,
+            derived=rows.derived,
             all_scores=all_scores,
             explain=explain,
             source_column=source_column,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import io
 import os
 import shutil
 import sys
@@ -18,8 +16,7 @@ import pyarrow as pa
 from glu_serving.errors import GluError
 
 from ..core.arrow import from_strings
-from ..tables import FileLayout, ReadOptions, scan_dataset
-from ..tables.options import MAX_TEXT_BYTES
+from ..tables import FileLayout, ReadOptions, is_paths, scan_dataset, text_lines
 
 
 class Source(Protocol):
@@ -38,6 +35,7 @@ class Input(NamedTuple):
     layout: FileLayout | None = None
     files: Sequence[Any] = ()  # which the output must not replace
     is_piped: bool = False
+    derived: Sequence[str] = ()  # columns that the reader made, as for a nested text, and that the output must not have
 
 
 class _Lines(NamedTuple):
@@ -51,7 +49,19 @@ class _Lines(NamedTuple):
     def tables(self) -> Iterator[pa.Table]:
         with ExitStack() as stack:
             stream = sys.stdin.buffer if self.path is None else stack.enter_context(open(self.path, "rb"))
-            yield from _line_tables(stream, self.name, self.encoding, self.columns)
+            first_line = 1
+            for lines in text_lines(stream, self.name, self.encoding):
+                cells = [lines] if len(self.columns) == 1 else self._halves(lines, first_line)
+                yield pa.Table.from_arrays(list(map(from_strings, cells)), names=self.columns)
+                first_line += len(lines)
+
+    def _halves(self, lines: list[str], first_line: int) -> list[list[str]]:
+        """The first texts and the second texts of pairs."""
+        pairs = [line.split("\t") for line in lines]
+        for number, pair in enumerate(pairs, first_line):
+            if len(pair) != 2:
+                raise GluError(f"{self.name}, line {number:,}: this model takes two texts with one tab between them.")
+        return [list(half) for half in zip(*pairs, strict=True)]
 
 
 def open_input(data: Any, options: ReadOptions, pair: bool, stack: ExitStack) -> Input:
@@ -59,7 +69,9 @@ def open_input(data: Any, options: ReadOptions, pair: bool, stack: ExitStack) ->
     columns = ("text_a", "text_b") if pair else ("text",)
     line_schema = pa.schema([(name, pa.large_string()) for name in columns])
     says_table = options.format or options.text or options.text_pair
-    paths = _paths_in(data)
+    paths = None
+    if is_paths(data):
+        data = paths = list(map(os.fspath, [data] if isinstance(data, str | os.PathLike) else data))
     is_piped = paths in ([], ["-"])
     if is_piped and not says_table:
         return Input([_Lines("Standard input", None, options.encoding, columns)], columns, line_schema, is_piped=True)
@@ -74,13 +86,7 @@ def open_input(data: Any, options: ReadOptions, pair: bool, stack: ExitStack) ->
     if len(scan.reading.texts) != len(columns):
         advice = "pairs of texts: name the second column with --text-pair" if pair else "one text: name it with --text"
         raise GluError(f"This model takes {advice}.")
-    return Input(scan.parts, scan.reading.texts, scan.schema, scan.layout, scan.inputs, is_piped)
-
-
-def _paths_in(data: Any) -> list[str] | None:
-    """None for data in memory."""
-    items = data if isinstance(data, list | tuple) else [data]
-    return list(map(os.fspath, items)) if all(isinstance(item, str | os.PathLike) for item in items) else None
+    return Input(scan.parts, scan.reading.texts, scan.schema, scan.layout, scan.inputs, is_piped, scan.reading.added)
 
 
 def _is_plain_text(path: str) -> bool:
@@ -88,33 +94,3 @@ def _is_plain_text(path: str) -> bool:
         return False
     with open(path, "rb") as file:
         return b"__label__" not in file.read(1 << 16)
-
-
-def _line_tables(stream: Any, source: str, encoding: str, names: Sequence[str]) -> Iterator[pa.Table]:
-    """A row for each line, as soon as the line has arrived. The texts of a pair have a tab between them."""
-    characters = codecs.getincrementaldecoder("utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)()
-    decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-    rest, done, last = "", 0, False
-    while not last:
-        block = stream.read1(1 << 20)
-        last = not block
-        try:
-            rest += decoder.decode(block, last)
-            if not done and rest[:200].count("\0") * 4 > len(rest[:200]):  # UTF-16 without its mark is valid UTF-8
-                raise UnicodeError
-        except UnicodeError:
-            raise GluError(f"{source} is not {encoding} text. Give its --encoding, such as cp1252 or utf-16.") from None
-        *lines, rest = rest.split("\n")
-        if last and rest:
-            lines.append(rest)
-        if len(rest) > MAX_TEXT_BYTES:
-            raise GluError(
-                f"{source}, line {done + 1:,}: a text of over {MAX_TEXT_BYTES >> 20} MB, which is the limit."
-            )
-        cells = [line.split("\t") if len(names) > 1 else [line] for line in lines]
-        for number, row in enumerate(cells, done + 1):
-            if len(row) != len(names):
-                raise GluError(f"{source}, line {number:,}: this model takes two texts with one tab between them.")
-        done += len(lines)
-        if lines:
-            yield pa.Table.from_arrays([from_strings(column) for column in zip(*cells, strict=True)], names=names)

@@ -32,6 +32,7 @@ class Request:
     """What is asked of a model, for all the rows."""
 
     texts: Sequence[str]  # the text column, or the two of a pair
+    derived: Sequence[str]  # columns to leave out
     all_scores: bool
     explain: bool
     source_column: str | None
@@ -128,6 +129,7 @@ class Labeller:
         return Predictions(table, self._monitor.measure(texts, scores, columns))
 
     def _joined(self, table: pa.Table, added: pa.Table, source: str) -> pa.Table:
+        table = table.drop_columns([name for name in self._request.derived if name in table.column_names])
         added = _columns.renamed_apart(added, table.column_names)
         if self._request.source_column is not None:
             added = _columns.with_source(added, self._request.source_column, source, table.column_names)

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -148,8 +149,17 @@ def test_explanations_point_into_the_text(cli, bundle, table, tmp_path, name):
     assert cells[1] == []
 
 
-def test_a_table_in_memory(model, tmp_path):
-    result = predict_files(model, pa.table({"text": ["soup", "rain", "soup", ""]}), tmp_path / "out.jsonl")
+@pytest.mark.parametrize("name", ["out.jsonl", "out.parquet"])
+def test_a_nested_text_adds_no_column_of_its_own(cli, bundle, tmp_path, name):
+    (tmp_path / "in.jsonl").write_text('{"review": {"body": "soup"}}\n')
+    cli("predict", bundle, tmp_path / "in.jsonl", "--text", "review.body", "-o", tmp_path / name)
+    [row] = pq.read_table(tmp_path / name).to_pylist() if "parquet" in name else records((tmp_path / name).read_text())
+    assert (list(row), row["predicted_labels"]) == (["review", "predicted_labels", "predicted_scores"], ["food"])
+
+
+@pytest.mark.parametrize("frame", [pa.table, pd.DataFrame])
+def test_a_table_in_memory(model, tmp_path, frame):
+    result = predict_files(model, frame({"text": ["soup", "rain", "soup", ""]}), tmp_path / "out.jsonl")
     assert labels((tmp_path / "out.jsonl").read_text()) == [{"food"}, {"weather"}, {"food"}, set()]
     assert result.records()[0] == {"label": "food", "rate": 0.5, "expected": None}
     assert repr(result) == "<Labelled: 4 rows>"

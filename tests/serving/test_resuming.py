@@ -94,7 +94,7 @@ def test_a_bad_last_line_is_named_and_costs_little(cli, bundle, tmp_path, monkey
     source = tmp_path / f"in.{extension}"
     source.write_bytes(good + line % b"caf\xe9")
     failure = cli("predict", bundle, source, "-o", tmp_path / "out.parquet", code=1).err
-    assert "is not utf-8" in failure
+    assert f"line {12_001 + (extension == 'csv'):,}" in failure
     assert "Repeat the command" in failure
     source.write_bytes(good + line % b"rain")
     assert " resumed)" in cli("predict", bundle, source, "-o", tmp_path / "out.parquet").err
