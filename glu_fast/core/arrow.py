@@ -172,8 +172,7 @@ def json_values(column: pa.Array) -> pa.LargeStringArray:
         lists = pa.LargeListArray.from_arrays(from_numpy(np.r_[0, np.cumsum(list_lengths(column))]), items)
         return _null_where(column.is_null(), join("[", pc.binary_join(lists, scalar(", ")), "]"))
     if pa.types.is_map(kind):
-        cells = column.to_pylist(maps_as_pydicts="lossy")
-        return from_strings([None if cell is None else to_json(cell) for cell in cells])
+        return from_strings([None if cell is None else to_json(dict(cell)) for cell in column.to_pylist()])
     if pa.types.is_dictionary(kind):
         return json_values(column.dictionary_decode())
     values = column.cast(pa.large_string())
@@ -221,7 +220,8 @@ def encode(column: Column) -> tuple[np.ndarray, pa.LargeStringArray]:
     if pa.types.is_floating(column.type):  # NaN is a gap
         column = whole(column.cast(pa.float64()) if pa.types.is_float16(column.type) else column)
         column = _null_where(pc.is_nan(column), column)
-    if is_string(column.type) or pa.types.is_nested(column.type) or pa.types.is_null(column.type):
+    may_have_gaps = is_string(column.type) and (column.null_count or pa.types.is_dictionary(column.type))
+    if may_have_gaps or pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         column = as_strings(column)
     elif pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)

@@ -23,7 +23,7 @@ from .options import ReadOptions
 
 _FEWEST_ROWS = 10  # fewer show no pattern
 _MOST_TALLY_ROWS = 12
-_ROWS_COMPARED = 3_000
+_ROWS_COMPARED = 1_000
 _NOTHING = re.compile(r"[-–—?./_]+|#?n[/.]?a\.?|none|null|nan|nil|not mentioned|unknown")
 _RATER = re.compile(r"(.*[\W_])?(rater|annotator|worker|coder|judge|labell?er)([\W_].*|id)?")
 _ID = re.compile(r"(.*[\W_])?(id|idx|key)")

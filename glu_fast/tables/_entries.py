@@ -112,7 +112,11 @@ def split_cells(column: Column, separators: Separators) -> Cells:
         return Cells(np.arange(len(column)), [items_of(values, key.name) for key, values in fields], _NO_ITEMS)
     if is_list(column.type) and not pa.types.is_nested(column.type.value_type):
         return Cells(np.arange(len(column)), [_list_items(whole(column))], _NO_ITEMS)
-    cell_of_row, cells = encode(column)
+    return split_distinct(*encode(column), separators)
+
+
+def split_distinct(cell_of_row: np.ndarray, cells: pa.Array, separators: Separators) -> Cells:
+    """`split_cells` for a column that is encoded already."""
     cells = pc.utf8_trim_whitespace(cells)
     is_whole = to_numpy(pc.is_in(cells, from_strings([*separators.whole_cells, *separators.whole_names])))
     is_written = to_numpy(pc.match_substring_regex(cells, COLLECTION)) & ~is_whole

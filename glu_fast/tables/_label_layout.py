@@ -5,17 +5,19 @@ from __future__ import annotations
 import logging
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from glu_serving.errors import GluError, listing
 
 from ..core.arrow import Column, encode, is_string, plain_flags
 from ._cells import flag, is_number, is_share, label_name, number, value_key
-from ._entries import Cells, Items, RowError, Separators, items_of, split_cells
+from ._entries import Cells, Items, RowError, Separators, items_of, split_cells, split_distinct
 from ._label_names import read_label_names
 from ._label_reader import LabelReader, check_label_count
 from ._renaming import Renaming
@@ -65,7 +67,12 @@ def value_counts(column: Column) -> Counter[str]:
     if (ones := plain_flags(column)) is not None:
         count = int(np.count_nonzero(ones))
         return +Counter({"0": len(ones) - count, "1": count})
-    return _item_counts([items_of(column)])
+    if column.type not in (pa.string(), pa.large_string()):
+        return _item_counts([items_of(column)])
+    counts: Counter[str] = Counter()
+    for entry in pc.value_counts(column).to_pylist():
+        counts[value_key(entry["values"] or "")] += entry["counts"]
+    return counts
 
 
 def _item_counts(entries: list[Items]) -> Counter[str]:
@@ -88,14 +95,14 @@ def numbered_stem(column: str) -> str | None:
     return match[1] if match else None
 
 
-def _for_flags(reader: LabelReader, counts: Counter[str]) -> LabelReader:
+def _for_flags(reader: LabelReader, values: Collection[str]) -> LabelReader:
     """Settle what -1 and an empty cell mean among these values of 0/1 cells."""
     if reader.unjudged:
         is_aspect = bool(reader.absent or reader.with_values)
-        spells_no = "" not in reader.absent if is_aspect else any(value and flag(value) is False for value in counts)
+        spells_no = "" not in reader.absent if is_aspect else any(value and flag(value) is False for value in values)
         return replace(reader, unjudged=reader.unjudged | {""}) if spells_no else reader
-    on_a_scale = reader.at_least is not None and any(value[:1] == "-" and value != "-1" for value in counts)
-    return replace(reader, minus_one_is_no=on_a_scale or {number(value) for value in counts} == {1, -1})
+    on_a_scale = reader.at_least is not None and any(value[:1] == "-" and value != "-1" for value in values)
+    return replace(reader, minus_one_is_no=on_a_scale or {number(value) for value in values} == {1, -1})
 
 
 def _for_columns(sample: pa.Table, reader: LabelReader, options: ReadOptions) -> Findings:
@@ -161,19 +168,22 @@ def _are_slots(sample: pa.Table, reader: LabelReader, values: list[str], settled
 def _for_one_column(sample: pa.Table, reader: LabelReader, options: ReadOptions) -> Findings:
     name = next(iter(reader.columns))
     column = sample[name]
-    distinct = None if pa.types.is_nested(column.type) else encode(column)[1]
+    cell_of_row, distinct = (None, None) if pa.types.is_nested(column.type) else encode(column)
     numbers = [] if distinct is None else _only_numbers(distinct)
     try:
         if numbers and _is_cut(numbers, reader, options):
             reader = replace(reader, cuts_classes=True, separators=Separators((), detected=False))
-            reader = replace(reader, minus_one_is_no=_for_flags(reader, Counter(numbers)).minus_one_is_no)
+            reader = replace(reader, minus_one_is_no=_for_flags(reader, numbers).minus_one_is_no)
             return Findings(reader, Counter(), one_class=True)
         if options.separator is not None:
             marks = (options.separator,) if options.separator else ()
             reader = replace(reader, separators=replace(reader.separators, marks=marks, detected=False))
         elif is_string(column.type):
             reader = replace(reader, separators=find_separators(distinct, reader.separators, not options.settled))
-        cells = split_cells(column, reader.separators)
+        if cell_of_row is None:
+            cells = split_cells(column, reader.separators)
+        else:
+            cells = split_distinct(cell_of_row, distinct, reader.separators)
     except RowError:
         return Findings(reader, Counter())  # reading the rows raises it again, with the file and the row
     keyed = [items for items in cells.entries if items.key is not None]
@@ -193,7 +203,8 @@ def _for_one_column(sample: pa.Table, reader: LabelReader, options: ReadOptions)
     reader = _with_spellings(reader, cells.entries, weights)
     if keyed:
         keys = (reader.spellings.get(name_key(label_name(items.key or "")), "") for items in keyed)
-        reader = _for_flags(replace(reader, keys=tuple(dict.fromkeys(filter(None, keys)))), _item_counts(keyed))
+        values = {value_key(value) for items in keyed for value in items.values}
+        reader = _for_flags(replace(reader, keys=tuple(dict.fromkeys(filter(None, keys)))), values)
     return _plain_findings(reader, cells, weights)
 
 
@@ -238,8 +249,9 @@ def _plain_findings(reader: LabelReader, cells: Cells, weights: np.ndarray) -> F
 def _vector_width(entries: list[Items], any_numbers: bool) -> int:
     """The length of the lists if each position stands for a label, as in [0, 1, 0] or [0.9, 0.1]; otherwise 0."""
     for items in entries:
-        wrong = sum(flag(value) is None and not is_number(value) for value in items.values[:50])
-        if items.key is not None or wrong > 10:
+        filled = list(filter(value_key, items.values[:50]))
+        words = sum(flag(value) is None and not is_number(value) for value in filled)
+        if items.key is not None or words > 10 or 0 < words == len(filled):
             return 0
     counts = _item_counts(entries)
     del counts[""]

@@ -157,9 +157,11 @@ class LabelReader:
             check_label_count(len(items.values) // 4)  # before Python looks at each; some are other spellings
         names = items.each(self._class if key is None else lambda value: self._mark(key, value))
         lookup = np.array([positions.setdefault(name, len(positions)) if name else -1 for name in names], np.int32)
-        chosen = np.flatnonzero((lookup >= 0).take(items.codes))
         if key and self.kind == "names" and not self.with_values and (name := self._name(key)):
             positions.setdefault(name, len(positions))  # a key that is 0 throughout is still a label
+        if (lookup >= 0).all():
+            return items.owners, lookup.take(items.codes)
+        chosen = np.flatnonzero((lookup >= 0).take(items.codes))
         return items.owners[chosen], lookup[items.codes[chosen]]
 
     def _vector_entries(self, items: Items) -> Items:

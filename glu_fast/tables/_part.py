@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError, listing
 
-from ..core.arrow import as_strings, from_numpy, from_strings, lengths, take, without_views
+from ..core.arrow import as_strings, from_numpy, from_strings, lengths, take
 from ..core.identity import whole_texts
 from ..core.labels import Labels
 from ._cells import flag
@@ -245,7 +245,7 @@ class FilePart:
                 if self.file.table is None:
                     tables = module_of(layout).read(self.file, layout, self.options, self.span, columns)
                 else:
-                    tables = _slices(without_views(self.file.table))
+                    tables = _slices(self.file.table)
                 for table in tables:
                     check_distinct(table.column_names)
                     for key, value in self.file.partitions:

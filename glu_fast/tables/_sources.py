@@ -20,6 +20,7 @@ import pyarrow as pa
 from glu_serving.errors import GluError, listing
 
 from .._support.output import SearchedInput
+from ..core.arrow import without_views
 from ._frames import is_paths, not_data, table_of
 from .exports.hugging_face import saved_files
 from .files import EXTENSIONS, File, extension_of, format_of, natural_order
@@ -54,6 +55,7 @@ def find_files(source: Any, options: ReadOptions) -> Found:
 
 
 def _in_memory(table: pa.Table) -> File:
+    table = without_views(table)
     return File("the table", "", table.nbytes, table=table)
 
 

@@ -34,7 +34,7 @@ def read(
         for batch in reader if layout.arrow_stream else map(reader.get_batch, range(reader.num_record_batches)):
             batch.validate(full=True)  # the format has no checksum, and a wrong offset would be followed
             pending.append(batch)
-            size += batch.nbytes
+            size += batch.get_total_buffer_size()
             if size >= BLOCK_BYTES:
                 yield without_views(pa.Table.from_batches(pending))
                 pending, size = [], 0

@@ -16,7 +16,7 @@ from pyarrow import json as arrow_json
 
 from glu_serving.errors import GluError
 
-from ...core.arrow import as_strings, content, from_strings, join, json_values, scalar, to_json, whole
+from ...core.arrow import Column, as_strings, content, from_strings, join, json_values, scalar, to_json, whole
 from ..files import File, Span, line_at, start_of_line
 from ..options import MAX_JSON_ARRAY_BYTES, FileLayout, ReadOptions
 from . import SOURCE_LINE
@@ -108,9 +108,18 @@ def _parse(block: memoryview, lines: pa.LargeStringArray) -> pa.Table:
             table = parse(schema)
     except pa.ArrowException:
         table = None
-    if table is None or len(table) != len(lines):
+    if table is None or len(table) != len(lines) or any(map(_may_be_rounded, table.columns)):
         table = _parse_mixed(lines.to_pylist())
     return pa.Table.from_arrays([*table.columns, lines], schema=table.schema.append(pa.field(SOURCE_LINE, lines.type)))
+
+
+def _may_be_rounded(column: Column) -> bool:
+    """Older versions of Arrow read a whole number of over 64 bits as a float, and lose its last digits."""
+    if pa.types.is_struct(column.type):
+        return any(map(_may_be_rounded, column.flatten()))
+    if pa.types.is_list(column.type):
+        return _may_be_rounded(pc.list_flatten(column))
+    return pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= 2**63
 
 
 def _without_dates(kind: pa.DataType) -> pa.DataType:
