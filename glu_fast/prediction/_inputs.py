@@ -71,7 +71,8 @@ def open_input(data: Any, options: ReadOptions, pair: bool, stack: ExitStack) ->
     says_table = options.format or options.text or options.text_pair
     paths = None
     if is_paths(data):
-        data = paths = list(map(os.fspath, [data] if isinstance(data, str | os.PathLike) else data))
+        given = [data] if isinstance(data, str | os.PathLike) else data
+        data = paths = [os.fspath(path) for path in given]
     is_piped = paths in ([], ["-"])
     if is_piped and not says_table:
         return Input([_Lines("Standard input", None, options.encoding, columns)], columns, line_schema, is_piped=True)

@@ -107,7 +107,7 @@ class Metrics:
         yield from (observed, expected, drifted, rates)
 
 
-def _observe(histogram: memoryview, bounds: Sequence[float], value: float) -> None:
+def _observe(histogram: Any, bounds: Sequence[float], value: float) -> None:
     histogram[bisect_left(bounds, value)] += 1
     histogram[-1] += value
 

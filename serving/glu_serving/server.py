@@ -148,10 +148,10 @@ def _helpers(setup: _Setup, listener: socket.socket, workers: int) -> Iterator[l
         yield processes
     finally:
         statuses = [process.exitcode for process in processes]
-        for process in processes:
-            process.terminate()  # SIGTERM, on which it finishes its requests
-        for process in processes:
-            process.join()
+        for helper in processes:
+            helper.terminate()  # SIGTERM, on which it finishes its requests
+        for helper in processes:
+            helper.join()
     if failed := [status for status in statuses if status]:
         raise GluError(f"A worker ended with status {failed[0]}, so the server has stopped.")
 
