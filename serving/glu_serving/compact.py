@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ._word_table import WordTable
 from .bundle import Bundle
 from .engines import open_engine
 from .inputs import Text
-from .scorers import Pending, Pooled
+from .pending import Computed, Pending, Pooled
 from .windows import Windower
 
 _BATCH_TOKENS = 2048  # their activations fit in a core's cache
@@ -39,16 +37,6 @@ class CompactScorer:
             ids = self._windower._tokeniser(texts).ids
             if 0 < len(ids) <= self._whole_mask.size:  # one window, which for this model has no special tokens
                 inputs = {"input_ids": ids[None].astype(np.int64), "attention_mask": self._whole_mask[:, : len(ids)]}
-                return _Computed(self._engine._run(inputs, False))
+                return Computed(self._engine._run(inputs, False))
         windows = self._windower(texts)
         return Pooled(self._engine.start(windows), windows)
-
-
-class _Computed(NamedTuple):
-    logits: np.ndarray
-
-    def finish(self) -> np.ndarray:
-        return self.logits
-
-    def abandon(self) -> None:
-        pass

@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
-
-import numpy as np
+from typing import Protocol
 
 from .bundle import Bundle
-from .engines import Scoring, open_engine
-from .windows import Text, Windower, Windows
-
-
-class Pending(Protocol):
-    """Logits that may still be being computed."""
-
-    def finish(self) -> np.ndarray:
-        """Do what is left, and return float32 logits, texts x labels."""
-
-    def abandon(self) -> None:
-        """Stop soon, because no one will ask for the result."""
+from .compact import CompactScorer
+from .engines import open_engine
+from .inputs import Text
+from .pending import Pending, Pooled
+from .windows import Windower
 
 
 class Scorer(Protocol):
@@ -46,23 +37,8 @@ class WindowScorer:
         return Pooled(self._engine.start(windows), windows)
 
 
-class Pooled(NamedTuple):
-    """The logits of windows, which become those of their texts."""
-
-    scoring: Scoring
-    windows: Windows
-
-    def finish(self) -> np.ndarray:
-        return self.windows.pool(self.scoring.finish())
-
-    def abandon(self) -> None:
-        self.scoring.abandon()
-
-
 def open_scorer(bundle: Bundle, device: str, threads: int | None) -> Scorer:
     """The scorer for this bundle's kind of model."""
     if bundle.kind == "compact":
-        from .compact import CompactScorer
-
         return CompactScorer(bundle, device, threads)
     return WindowScorer(bundle, device, threads)

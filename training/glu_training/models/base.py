@@ -43,6 +43,7 @@ class Model(nn.Module, ABC):
     embedding: nn.Module  # the token embeddings
     size: tuple[int, int]  # the width and the number of layers, which decide the memory that a token takes
     limit: int | None  # the most tokens that it reads at once; None for any number
+    reads_pairs = True  # whether it can relate the two texts of a pair
     takes_types = False  # whether it reads `token_type_ids`
     pretrained = False  # whether what its output layer is given means something before training
 

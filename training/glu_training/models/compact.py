@@ -16,7 +16,6 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from glu_serving.errors import GluError
 from glu_serving.manifest import Manifest, Task
 from glu_serving.tokens import Tokeniser
 
@@ -117,6 +116,7 @@ class Compact(Model):
     """
 
     embedding: TokenVectors
+    reads_pairs = False
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -144,11 +144,6 @@ class Compact(Model):
 
     @classmethod
     def create(cls, purpose: Purpose, settings: TrainSettings) -> NewModel:
-        if purpose.pair:
-            raise GluError(
-                "The compact model reads single texts: it cannot relate one text of a pair to the other. "
-                "Choose an encoder with --model, which a larger one can also teach."
-            )
         texts = _even_sample(purpose.texts)
         shape = _shape_for(len(purpose.labels))
         tokenizer = learn_word_pieces(texts, shape.tokens, settings.keep_case)

@@ -12,9 +12,8 @@ from glu_fast.copies import Texts
 from glu_fast.core.labels import Labels
 from glu_fast.core.texts import as_texts
 from glu_fast.tables import Dataset
-from glu_serving.inputs import Text, rows_at_once
+from glu_serving.inputs import Text
 
-from .._examples import Truth
 from ..data import TrainingData
 from ..settings import TrainSettings
 from ..validation import fingerprint
@@ -28,46 +27,26 @@ _MOST_SCORES = 2**29  # texts x labels that the default budget may hold, at two 
 _MOST_ROWS = 1_000_000  # training rows, unless the budget is larger
 _MADE_UP_FOR_EACH, _MADE_UP = 30, 60_000  # for each real text, and in all
 _MOST_SINGLE_WORDS = 16_000
-_TRUTH_SHARE = 0.1  # of a training row's target
-
-
-@dataclass(frozen=True, eq=False)
-class Blend:
-    """The lessons' targets: the teacher's scores where it gave some, and the labels of the training rows."""
-
-    truth: Truth  # of the first lessons, which are the training rows
-    scores: np.ndarray  # scored lessons x the labels that the teacher knows
-    slots: np.ndarray  # each lesson's row in `scores`, or -1
-    teacher_knows: np.ndarray  # a mask of labels
-
-    def __getitem__(self, lessons: np.ndarray) -> np.ndarray:
-        taught, true = np.full((2, len(lessons), len(self.teacher_knows)), np.nan, np.float32)
-        slots = self.slots[lessons]
-        taught[np.ix_(slots >= 0, self.teacher_knows)] = self.scores[slots[slots >= 0]]
-        labelled = lessons < len(self.truth.labels)
-        true[labelled] = self.truth[lessons[labelled]]
-        mixed = (1 - _TRUTH_SHARE) * taught + _TRUTH_SHARE * true
-        return np.where(np.isnan(mixed), np.fmax(taught, true), mixed)  # fmax takes the one that is a number
 
 
 @dataclass(frozen=True, eq=False)
 class Lessons:
-    """The training rows, then the unlabelled texts, and then the made-up ones. Each epoch has them all."""
+    """The training rows, then the unlabelled texts, and then the made-up ones."""
 
     texts: list[Text]
     real: int  # how many are not made up
-    targets: Blend
-    labels: Labels  # those whose target is at least 0.5
+    rows: Dataset  # the training rows
+    scores: np.ndarray  # scored lessons x the labels that the teacher knows
+    slots: np.ndarray  # each lesson's row in `scores`, or -1
+    teacher_knows: np.ndarray  # a mask of labels
     fingerprint: str
 
-    @property
-    def epoch_rows(self) -> int:
-        """How many lessons an epoch has."""
-        return len(self.texts)
-
-    def draw(self, seed: int, epoch: int) -> np.ndarray:
-        """The positions of an epoch's lessons."""
-        return np.arange(len(self.texts))
+    def scores_of(self, lessons: np.ndarray) -> np.ndarray:
+        """float32, these lessons x labels: the teacher's scores, and NaN where it gave none."""
+        scores = np.full((len(lessons), len(self.teacher_knows)), np.nan, np.float32)
+        slots = self.slots[lessons]
+        scores[np.ix_(slots >= 0, self.teacher_knows)] = self.scores[slots[slots >= 0]]
+        return scores
 
 
 def prepare_lessons(data: TrainingData, settings: TrainSettings, work: Path) -> Lessons:
@@ -96,9 +75,8 @@ def prepare_lessons(data: TrainingData, settings: TrainSettings, work: Path) -> 
     scores = teacher.targets(logits, len(scored) - len(made_up), label_share)
     slots = np.full(len(texts), -1)
     slots[scored] = np.arange(len(scored))
-    targets = Blend(Truth(rows.labels, rows.unannotated), scores, slots, teacher.knows)
     identity = digest([teacher.fingerprint, fingerprint(rows), len(scored), *texts[len(rows) :]])
-    return Lessons(texts, len(real), targets, _labels_of(targets, data.labels), identity)
+    return Lessons(texts, len(real), rows, scores, slots, teacher.knows, identity)
 
 
 def _make_up(real: list[Text], rows: Dataset, data: TrainingData, room: int, seed: int) -> list[Text]:
@@ -122,13 +100,3 @@ def _rarity(labels: Labels, n_texts: int) -> np.ndarray:
     weights = np.full(n_texts, of_label.min())
     np.maximum.at(weights, labels.rows, of_label[labels.indices])
     return weights
-
-
-def _labels_of(targets: Blend, names: tuple[str, ...]) -> Labels:
-    n_lessons, step = len(targets.slots), rows_at_once(len(names))
-    cells = [
-        np.argwhere(targets[np.arange(start, min(start + step, n_lessons))] >= 0.5) + np.array([start, 0])
-        for start in range(0, n_lessons, step)
-    ]
-    lessons, columns = np.concatenate(cells).T
-    return Labels.from_pairs(lessons, columns, n_lessons, names)

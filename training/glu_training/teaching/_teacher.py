@@ -22,6 +22,7 @@ from glu_serving.manifest import Task
 
 from ..hardware import autocast
 from ..run import RECORD, UNFINISHED, Run
+from ..scoring import open_model
 from ..settings import TrainSettings
 
 _log = logging.getLogger(__name__)
@@ -120,10 +121,7 @@ def _logit(scores: np.ndarray) -> np.ndarray:
 
 
 def _open(folder: Path, settings: TrainSettings) -> Any:
-    if (folder / RECORD).exists() or (folder / UNFINISHED).exists():
-        return Run.load(folder, device=settings.device, trust_remote_code=settings.trust_remote_code)
-    if not is_bundle(folder):
+    if not any((folder / name).exists() for name in (RECORD, UNFINISHED, INDEX)):
         raise GluError(f"The teacher {folder} is neither a run nor a bundle. Train one with glu-fast train.")
-    from glu_serving import Classifier
-
-    return Classifier.load(folder, device="cpu" if settings.device == "cpu" else "auto")  # an int8 one needs the CPU
+    leaves_choice = is_bundle(folder) and settings.device != "cpu"  # an int8 bundle runs only on the CPU
+    return open_model(folder, "auto" if leaves_choice else settings.device, settings.trust_remote_code)

@@ -1,0 +1,155 @@
+import random
+from dataclasses import replace
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from glu_export import export
+from glu_export._compact import compact_graph
+from glu_export._graph import split_weights
+from glu_serving import Classifier
+from glu_serving.bundle import Bundle
+from glu_serving.errors import GluError
+from glu_serving.manifest import Manifest
+from glu_training import Run, evaluate, train
+from glu_training.models._word_pieces import learn_word_pieces, token_parts
+from glu_training.models.base import Purpose
+from glu_training.models.compact import Compact
+
+ODD = ["", " ", "\0", "[PAD]", "[UNK] pizza", "\ud83d soup", "SNOW!!", "雨が降る", "the house " * 300 + "tennis"]
+
+
+def test_it_learns_words_and_phrases(compact_run, compact_bundle, parts):
+    assert compact_run.kind == "compact"
+    for result in evaluate([compact_run.folder, compact_bundle], parts["test"]).values():
+        assert result.macro_f1 > 0.95
+    model = Classifier.load(compact_bundle)
+    assert list(model.predict("we had PIZZA today with no rain")) == ["food"]
+    assert list(model.predict("we had no pizza today with rain")) == ["weather"]
+
+
+def test_a_bundle_gives_the_scores_of_its_run_in_bulk_and_alone(compact_run, compact_bundle, topic_texts):
+    texts = ODD + topic_texts(400, 5)
+    expected, model = compact_run.predict_proba(texts), Classifier.load(compact_bundle)
+    np.testing.assert_allclose(model.predict_proba(texts), expected, atol=1e-5)
+    alone = np.concatenate([model.predict_proba(text) for text in texts[:40]])
+    np.testing.assert_allclose(alone, expected[:40], atol=1e-5)
+
+
+def test_the_graph_ignores_padding_and_needs_no_fused_operator(compact_run, compact_bundle):
+    """A GPU and a browser run the nodes as they stand."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(compact_bundle / "model.onnx", options, ["CPUExecutionProvider"])
+    ids = np.random.default_rng(0).integers(1, compact_run.tokenizer.get_vocab_size(), (3, 9))
+    lengths = [9, 4, 1]
+    mask = (np.arange(9) < np.c_[lengths]).astype(np.int64)
+    [logits] = session.run(None, {"input_ids": ids, "attention_mask": mask})
+    for row, length in enumerate(lengths):
+        alone = torch.from_numpy(ids[None, row, :length])
+        expected = compact_run.model(alone, torch.ones_like(alone)).numpy(force=True)
+        np.testing.assert_allclose(logits[row], expected[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+def test_lower_precisions_are_smaller(compact_run, compact_bundle, topic_texts, tmp_path, monkeypatch, precision):
+    monkeypatch.setattr("glu_export._footprint.measure", lambda *_: None)
+    lowered = export(compact_run, tmp_path / "lowered", precision=precision)
+    assert lowered.size < len(Bundle.read(compact_bundle).weights)
+    texts = topic_texts(50, 6)
+    np.testing.assert_allclose(
+        Classifier.load(lowered.folder).predict_proba(texts), compact_run.predict_proba(texts), atol=0.05
+    )
+
+
+def test_a_long_text_gets_the_label_of_one_passage_and_no_other(compact_bundle):
+    filler = " ".join(random.Random(0).choices(["the", "house", "we", "saw", "people", "again", "little"], k=600))
+    model = Classifier.load(compact_bundle)
+    assert model.predict(filler) == {}
+    assert list(model.predict(f"{filler} we saw tennis today {filler}")) == ["sport"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["很好", "太差", "我们", "今天", "房间", "这个", "觉得"],
+        ["अच्छा", "बुरा", "यह", "कमरा", "आज", "बहुत", "है"],
+        ["ดี", "แย่", "ห้อง", "วันนี้", "มาก", "เรา", "ครับ"],
+    ],
+    ids=["Chinese", "Hindi", "Thai"],
+)
+def test_one_class_a_text_in_other_scripts(table, compact, tmp_path, words):
+    pick, space = random.Random(0), " " * (words[2] == "यह")
+    texts = [space.join(pick.sample([words[row % 2], *pick.choices(words[2:], k=7)], 8)) for row in range(340)]
+    rows = [{"text": text, "label": ["good", "bad"][row % 2]} for row, text in enumerate(texts)]
+    run = train(table(rows[:300]), tmp_path, settings=compact(near_copies=0))
+    assert run.manifest.task == "single-label"
+    chosen = [run.labels[column] for column in run.predict_proba(texts[300:]).argmax(axis=1)]
+    assert np.mean([label == row["label"] for label, row in zip(chosen, rows[300:], strict=True)]) > 0.9
+
+
+def test_pairs_are_refused(table, compact, topic_texts, tmp_path):
+    from glu_fast.tables import ReadOptions
+
+    texts = zip(topic_texts(40, 0), topic_texts(40, 1), strict=True)
+    pairs = table([{"a": a, "b": b, "label": "xy"[row % 2]} for row, (a, b) in enumerate(texts)])
+    options = ReadOptions(text="a", text_pair="b", labels="label")
+    with pytest.raises(GluError, match="reads single texts"):
+        train(pairs, tmp_path / "run", options=options, settings=compact(teacher="never-opened"))
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_is_continued_with_a_new_label(compact_run, table, compact, topic_texts, tmp_path):
+    rows = [{"text": text, "home": int("house" in text), "town": int("people" in text)} for text in topic_texts(600, 7)]
+    train(table(rows), tmp_path, settings=compact(start_from=compact_run.folder, epochs=8))
+    run = Run.load(tmp_path)
+    scores = dict(zip(run.labels, run.predict_proba(["today we had some soup near the little house"])[0], strict=True))
+    assert min(scores["home"], scores["food"]) > 0.5 > scores["weather"]
+
+
+def test_the_vocabulary_repeats_and_spells_new_words(topic_texts):
+    texts = [*topic_texts(200, 0), "cleaner cleaner clean clean unclean"]
+    tokenizer = learn_word_pieces(texts, 4000)
+    assert tokenizer.to_str() == learn_word_pieces(texts, 4000).to_str()
+    assert tokenizer.encode("Pizza, SOUP").tokens == ["pizza", ",", "soup"]
+    for word in ("pizzas", "quixotic", "café", "x86"):
+        assert tokenizer.decode(tokenizer.encode(word).ids) == word
+    parts = token_parts(tokenizer)[tokenizer.token_to_id("cleaner")]
+    assert [tokenizer.id_to_token(part) for part in parts[:2]] == ["cleaner", "clean"]
+    assert learn_word_pieces(["Soup Soup soup"], 4000, keep_case=True).encode("Soup").tokens == ["Soup"]
+
+
+@pytest.mark.parametrize("n_labels", [28, 1500])
+def test_a_bundle_with_a_full_vocabulary_is_under_5_mb(compact, tmp_path, n_labels):
+    pick = random.Random(0)
+    words = ["".join(pick.choices("कखगघचछजझटठडढतथदधनपफबभम", k=4)) for _ in range(17_000)]
+    labels = tuple(f"label-{number}" for number in range(n_labels))
+    model, tokenizer, _ = Compact.create(Purpose(labels, "multilabel", False, words * 2), compact())
+    assert tokenizer.get_vocab_size() >= 4000
+    manifest = Manifest(labels, np.linspace(0.1, 0.9, n_labels))
+    bundle = Bundle(manifest, "fp32", *split_weights(compact_graph(model, "fp32")), tokenizer.to_str())
+    replace(bundle, kind="compact").write(tmp_path / "bundle")
+    assert sum(file.stat().st_size for file in (tmp_path / "bundle").iterdir()) < 5_000_000
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@pytest.mark.parametrize("precision", ["auto", "fp16", "fp32"])
+def test_it_is_taught_on_cuda(compact_run, parts, compact, topic_texts, tmp_path, precision):
+    settings = compact(device="cuda", precision=precision, teacher=compact_run.folder)
+    run = train(parts["few"], tmp_path, valid=parts["valid"], settings=settings)
+    assert evaluate(tmp_path, parts["test"])[str(tmp_path)].macro_f1 > 0.85
+    texts = ODD + topic_texts(50, 5)
+    on_cpu = Run.load(tmp_path, device="cpu").predict_proba(texts)
+    np.testing.assert_allclose(run.predict_proba(texts), on_cpu, atol=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif("CUDAExecutionProvider" not in onnxruntime.get_available_providers(), reason="needs CUDA")
+def test_a_bundle_runs_on_cuda_when_asked(compact_bundle, topic_texts):
+    on_cpu, on_cuda = Classifier.load(compact_bundle), Classifier.load(compact_bundle, device="cuda")
+    assert (on_cpu.device, on_cuda.device) == ("cpu", "cuda")
+    for texts in (ODD + topic_texts(3000, 5), ["pizza"]):
+        np.testing.assert_allclose(on_cuda.predict_proba(texts), on_cpu.predict_proba(texts), atol=1e-4)
