@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import logging
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from glu_serving.thresholds import with_thresholds
 
 from ..core.labels import Labels
 from ..tables.columns import name_key
+from ..tables.options import split_names
 from ._metrics import REGIME_BOUNDS, check_regime_bounds, evaluate_checked
 from ._result import Evaluation
 from ._scores import as_floats, only_annotated, row_chunks
@@ -100,7 +100,7 @@ def _annotated(dataset: Dataset, names: tuple[str, ...]) -> np.ndarray | None:
 
     Where each label or aspect has a column of its own, data without that column says nothing about it.
     """
-    columns = {name_key(column) for column in next(csv.reader([dataset.options.labels or ""]), [])}
+    columns = {name_key(column) for column in split_names(dataset.options.labels or "")}
 
     def column_of(label: str) -> str:
         aspect = label.rpartition("=")[0] if dataset.options.with_values else ""

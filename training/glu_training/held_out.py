@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import csv
 import logging
+import shlex
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,15 @@ import numpy as np
 
 from glu_fast.tables import Dataset, ReadOptions, read_dataset, read_table
 from glu_fast.tables.columns import name_key
-from glu_fast.tables.options import join_names
+from glu_fast.tables.options import join_names, split_names
 from glu_serving.errors import GluError
 
 from .run import Run
+from .settings import changed_fields
 from .validation import fingerprint, text_keys
 
 _log = logging.getLogger(__name__)
-_DEFAULTS = {field.name: field.default for field in fields(ReadOptions)}
+_OPTIONS = [field.name for field in fields(ReadOptions)]
 _NOT_INHERITED = ("sheet", "format", "encoding", "min_label_rows")  # they describe one file, not its labels
 _NAME_A_COLUMN = ("text", "text_pair", "merge_by")
 
@@ -37,21 +39,27 @@ def trained_options(model: Any) -> dict[str, Any]:
     stored = dict(model.manifest.reading or {})
     if isinstance(model, Run):
         stored = (model.validation["options"] or {}) | stored
-    if stored.get("label_names") and not Path(stored["label_names"]).is_file():
-        del stored["label_names"]
-    inherited = _DEFAULTS.keys() - _NOT_INHERITED
-    return {name: value for name, value in stored.items() if name in inherited and value != _DEFAULTS[name]}
+    trained = ReadOptions(**{name: stored[name] for name in _OPTIONS if name in stored and name not in _NOT_INHERITED})
+    if trained.names_file and not Path(trained.names_file).is_file():
+        trained = replace(trained, label_names=None)
+    return changed_fields(trained)
 
 
 def read_as_trained(data: Any, options: ReadOptions, trained: dict[str, Any], labels: Collection[str]) -> Dataset:
     """Read `data`, taking from `trained` each option that the caller left out. `labels` are the model's."""
-    inherited = {name: value for name, value in trained.items() if getattr(options, name) == _DEFAULTS[name]}
-    if "header" in inherited:
-        if dataset := _without_header(data, replace(options, **inherited), labels):
-            return _announced(dataset, inherited)
-        del inherited["header"]
+    given = changed_fields(options)
+    inherited = {name: value for name, value in trained.items() if name not in given}
+    if "labels" not in inherited:
+        inherited.pop("settled", None)  # the layout of the training data's label columns
     if not inherited:
         return read_dataset(data, options)
+    with suppress(GluError):
+        dataset = read_dataset(data, replace(options, **inherited))
+        if "header" not in inherited or not _has_header(dataset, labels):
+            return _announced(dataset, inherited)
+
+    # The data is laid out in another way, or has a fault that the next reading will meet again.
+    inherited.pop("header", None)
     inherited = _for_columns(inherited, read_table(data, options).arrow.column_names, options)
     try:
         return _announced(read_dataset(data, replace(options, **inherited)), inherited)
@@ -61,37 +69,31 @@ def read_as_trained(data: Any, options: ReadOptions, trained: dict[str, Any], la
     return read_dataset(data, options)  # the labels are in other columns, and written in another way
 
 
-def _without_header(data: Any, options: ReadOptions, labels: Collection[str]) -> Dataset | None:
-    """The data read without a header, unless its first row is not one of the model's rows."""
-    try:
-        dataset = read_dataset(data, options)
-    except GluError:
-        return None
-    has_header = dataset.layout.header or not set(dataset.labels.names_of(0)) <= set(labels)
-    return None if has_header else dataset
+def _has_header(dataset: Dataset, labels: Collection[str]) -> bool:
+    """Whether data that was read without a header has one: a label of its first row is then known nowhere else."""
+    rows_with = dict(zip(dataset.labels.names, dataset.labels.counts, strict=True))
+    return dataset.layout.header or any(rows_with[n] == 1 and n not in labels for n in dataset.labels.names_of(0))
 
 
 def _for_columns(inherited: dict[str, Any], columns: Sequence[str], options: ReadOptions) -> dict[str, Any]:
     """Without the column names that this data lacks, or that the caller has given another role."""
-    given = [options.text, options.text_pair, *_split(options.labels)]
+    given = [options.text, options.text_pair, *split_names(options.labels or "")]
     free = set(map(name_key, columns)) - {name_key(name) for name in given if name}
 
     def is_free(name: str) -> bool:
         return name_key(name) in free or name_key(name.partition(".")[0]) in free
 
     kept = {name: value for name, value in inherited.items() if name not in _NAME_A_COLUMN or is_free(value)}
-    if label_columns := list(filter(is_free, _split(kept.pop("labels", None)))):
+    if label_columns := list(filter(is_free, split_names(kept.pop("labels", "")))):
         kept["labels"] = join_names(label_columns)
+    else:
+        kept.pop("settled", None)
     return kept
-
-
-def _split(names: str | None) -> list[str]:
-    return next(csv.reader([names])) if names else []
 
 
 def _announced(dataset: Dataset, inherited: dict[str, Any]) -> Dataset:
     if inherited:
-        _log.info("Reading as the model was trained to: %s", inherited)
+        _log.info("Reading as the model was trained to: %s", shlex.join(ReadOptions(**inherited).flags()))
     return dataset
 
 

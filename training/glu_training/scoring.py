@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from glu_fast._support.output import PathLike, check_output
 from glu_fast.evaluation import REGIME_BOUNDS, Evaluation, mistakes, real_rows, score_model, seen_rows_warning
 from glu_fast.tables import Dataset, ReadOptions, TableWriter, check_table_output
@@ -120,7 +122,7 @@ def _read_for_each(models: dict[str, Any], data: Any, options: ReadOptions) -> d
     """Models with the same labels share one reading, so a bundle gains what only its run remembers."""
     if isinstance(data, Dataset):
         return dict.fromkeys(models, real_rows(data))
-    if hasattr(data, "read_all"):  # a stream of Arrow batches, which could be read only once
+    if isinstance(data, pa.RecordBatchReader):  # it could be read only once
         data = data.read_all()
     trained: dict[frozenset[str], dict[str, Any]] = {}
     for model in models.values():
