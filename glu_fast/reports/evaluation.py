@@ -86,7 +86,7 @@ def _findings(evaluations: Mapping[str, Evaluation]) -> Iterator[Block]:
         yield Heading(f"Findings: {name}")
         yield Bullets([*filter(None, [seen_rows_warning(result)]), *findings(result)])
     if any(result.outcomes.wrong.any() for result in evaluations.values()):
-        yield Text("Next, read the most confident mistakes. Wrong labels in the data are often among them.")
+        yield Text("Next, read the most confident mistakes. Some may be wrong labels in the data.")
         yield Code("glu-fast evaluate MODEL DATA --errors mistakes.xlsx")
 
 
