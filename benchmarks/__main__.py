@@ -13,6 +13,7 @@ SPEED = (
     "text",
     "training",
     "serving",
+    "bundles",
     "http_serving",
 )
 

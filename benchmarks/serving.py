@@ -25,6 +25,23 @@ def contenders():
     return found
 
 
+def gpu_contenders():
+    """The same on CUDA, or nothing without it. The pipeline takes batches of 256."""
+    import torch
+
+    from glu_serving import Classifier, runtime
+
+    if not (torch.cuda.is_available() and runtime.has_cuda_build()):
+        return {}
+    models.build(models.GPU_BUNDLES)
+    pipeline = models.pipeline(device="cuda")
+    found = {BASELINE: (pipeline, partial(pipeline, batch_size=256))}
+    for precision, folder in models.GPU_BUNDLES.items():
+        model = Classifier.load(folder, device="cuda")
+        found[f"glu-fast {precision}"] = model.predict, model.predict
+    return found
+
+
 def compare(title, found, singles, bulk):
     """The better of two rounds, taken in turn so that a slow spell of the machine hits everyone."""
     latency, rate = dict.fromkeys(found, float("inf")), dict.fromkeys(found, 0.0)
@@ -39,7 +56,7 @@ def compare(title, found, singles, bulk):
     for name in found:
         peer = name.replace("glu-fast", "Optimum")
         one, many = latency[BASELINE] / latency[name], rate[name] / rate[BASELINE]
-        over = f"{rate[name] / rate[peer]:.1f}x" if peer != name else ""
+        over = f"{rate[name] / rate[peer]:.1f}x" if peer != name and peer in found else ""
         rows.append([name, latency[name] * 1e3, f"{one:.1f}x", rate[name], f"{many:.1f}x", over])
     show(title, ["", "one text, median ms", "speed", "bulk, texts/s", "speed", "bulk against Optimum"], rows)
 
@@ -64,6 +81,9 @@ def main():
     compare("Predicting GoEmotions comments with MiniLM-L6", found, comments[:150], comments)
     compare("Predicting SmSA reviews, which are longer", found, reviews[:40], reviews)
     start_up()
+    if on_gpu := gpu_contenders():
+        comments = models.texts("goemotions/train.tsv", 16_384)
+        compare("Predicting GoEmotions comments on CUDA", on_gpu, comments[:150], comments)
 
 
 if __name__ == "__main__":

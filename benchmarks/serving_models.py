@@ -15,6 +15,7 @@ FOLDER = CACHE / "serving"
 MODEL, OPTIMUM = FOLDER / "transformers", FOLDER / "optimum"
 OPTIMUM_FILES = {"fp32": "model.onnx", "int8": "model_quantized.onnx"}
 BUNDLES = {precision: FOLDER / precision for precision in ("fp32", "int8")}
+GPU_BUNDLES = {precision: FOLDER / precision for precision in ("fp32", "fp16")}
 
 
 def texts(name, count):
@@ -23,7 +24,15 @@ def texts(name, count):
     return list(dict.fromkeys(line.split("\t")[0] for line in lines))[:count]
 
 
-def build():
+def is_stale(bundle):
+    """Whether a bundle is missing, or older than the code that exports it."""
+    import glu_export
+
+    edited = max(path.stat().st_mtime for path in Path(glu_export.__file__).parent.glob("*.py"))
+    return not bundle.exists() or (bundle / "bundle.json").stat().st_mtime < edited
+
+
+def build(bundles=BUNDLES):
     import numpy as np
     import torch
     import transformers
@@ -46,14 +55,13 @@ def build():
         ORTModelForSequenceClassification.from_pretrained(MODEL, export=True).save_pretrained(OPTIMUM)
         quantiser = ORTQuantizer.from_pretrained(OPTIMUM, file_name=OPTIMUM_FILES["fp32"])
         quantiser.quantize(AutoQuantizationConfig.avx512_vnni(is_static=False), OPTIMUM)
-    edited = max(path.stat().st_mtime for path in Path(glu_export.__file__).parent.glob("*.py"))
-    for precision, folder in BUNDLES.items():
-        if not folder.exists() or (folder / "bundle.json").stat().st_mtime < edited:
-            rows = valid if precision == "int8" else None
+    for precision, folder in bundles.items():
+        if is_stale(folder):
+            rows = None if precision == "fp32" else valid
             glu_export.export(MODEL, folder, precision=precision, valid=rows, max_f1_loss=1, force=True)
 
 
-def pipeline(optimum=None):
+def pipeline(optimum=None, device="cpu"):
     """The transformers pipeline, on PyTorch or on Optimum's graph of the given precision."""
     import transformers
 
@@ -62,4 +70,4 @@ def pipeline(optimum=None):
         from optimum.onnxruntime import ORTModelForSequenceClassification
 
         model = ORTModelForSequenceClassification.from_pretrained(OPTIMUM, file_name=OPTIMUM_FILES[optimum])
-    return transformers.pipeline("text-classification", model, tokenizer=str(MODEL), top_k=None, device="cpu")
+    return transformers.pipeline("text-classification", model, tokenizer=str(MODEL), top_k=None, device=device)

@@ -5,6 +5,7 @@ import * as ort from "onnxruntime-web";
 import { openTokenizer } from "./tokenizer.js";
 
 const NEWEST_FORMAT = 2;
+const FILES = ["model.onnx", "model.onnx.data", "tokenizer.json"];
 const TOLERANCE = { fp32: 1e-3, fp16: 2e-2, int8: 5e-2 };
 
 export class Classifier {
@@ -20,40 +21,54 @@ export class Classifier {
       if ((await sha256(bytes)) !== index.sha256[name]) throw new Error(`The bundle's ${name} is damaged.`);
       return bytes;
     }
-    const [graph, data, tokenizer] = await Promise.all(["model.onnx", "model.onnx.data", "tokenizer.json"].map(verified));
-    const tokenize = openTokenizer(parse(tokenizer));
+    const [graph, data, tokenizer] = await Promise.all(FILES.map(verified));
     const session = await ort.InferenceSession.create(graph, { externalData: [{ path: "model.onnx.data", data }] });
 
-    const classifier = new Classifier(index.manifest, tokenize, session);
+    const classifier = new Classifier(index.manifest, openTokenizer(parse(tokenizer)), session);
+    const tolerance = TOLERANCE[index.precision];
     for (const probe of index.checks.probes ?? []) {
       const scores = await classifier.scores(probe.text);
-      const close = probe.scores.every((score, column) => Math.abs(score - scores[column]) <= TOLERANCE[index.precision]);
-      if (!close || String(tokenize(probe.text)) !== String(probe.ids)) {
+      const close = probe.scores.every((score, column) => Math.abs(score - scores[column]) <= tolerance);
+      if (!close || String(classifier.windows(probe.text)) !== String(probe.ids)) {
         throw new Error(`This runtime does not give the bundle's own answer to ${JSON.stringify(probe.text)}.`);
       }
     }
     return classifier;
   }
 
-  constructor(manifest, tokenize, session) {
-    Object.assign(this, { manifest, tokenize, session });
+  constructor(manifest, tokenizer, session) {
+    Object.assign(this, { manifest, tokenizer, session });
+  }
+
+  /** The ids of each part of the text that the model reads at once. */
+  windows(text) {
+    const { max_length = 2 ** 31, overlap = 0, max_windows } = this.manifest.window ?? {};
+    const { encode, before, after } = this.tokenizer;
+    const ids = encode(text);
+    const room = max_length - before.length - after.length;
+    const needed = Math.max(1, Math.ceil((ids.length - overlap) / (room - overlap)));
+    return Array.from({ length: Math.min(needed, max_windows ?? needed) }, (_, position) => {
+      const start = position * (room - overlap);
+      const window = [...before, ...ids.slice(start, start + room), ...after];
+      return window.length ? window : [this.manifest.pad_id];
+    });
+  }
+
+  async logits(ids) {
+    const arrays = { input_ids: ids, attention_mask: ids.map(() => 1), token_type_ids: ids.map(() => 0) };
+    const tensor = (values) => new ort.Tensor("int64", BigInt64Array.from(values, BigInt), [1, values.length]);
+    const inputs = Object.fromEntries(this.session.inputNames.map((name) => [name, tensor(arrays[name])]));
+    const { logits } = await this.session.run(inputs);
+    if (logits.type !== "float32") throw unsupported("fp16 transformers; export in fp32 or int8");
+    return Array.from(logits.data);
   }
 
   /** Every label's score, in the order of `manifest.labels`. */
   async scores(text) {
-    const { window, pad_id, task } = this.manifest;
-    const ids = this.tokenize(text);
-    if (window && ids.length > window.max_length) {
-      throw unsupported(`windows: this text has ${ids.length} tokens, and the model reads ${window.max_length} at once`);
-    }
-    if (ids.length === 0) ids.push(pad_id);
-    const arrays = { input_ids: ids, attention_mask: ids.map(() => 1), token_type_ids: ids.map(() => 0) };
-    const tensor = (values) => new ort.Tensor("int64", BigInt64Array.from(values, BigInt), [1, values.length]);
-    const inputs = Object.fromEntries(this.session.inputNames.map((name) => [name, tensor(arrays[name])]));
-    const output = (await this.session.run(inputs)).logits;
-    if (output.type !== "float32") throw unsupported(`logits of type ${output.type}; export in fp32 or int8`);
-    const logits = Array.from(output.data);
-    return task === "multilabel" ? logits.map((logit) => 1 / (1 + Math.exp(-logit))) : softmax(logits);
+    const rows = [];
+    for (const ids of this.windows(text)) rows.push(await this.logits(ids));
+    const logits = pool(rows, this.manifest.window ?? {});
+    return this.manifest.task === "multilabel" ? logits.map((logit) => 1 / (1 + Math.exp(-logit))) : softmax(logits);
   }
 
   /** The labels that apply, best first, as `[{ label, score }]`. */
@@ -69,6 +84,16 @@ export class Classifier {
     }
     return chosen.map((column) => ({ label: labels[column], score: scores[column] }));
   }
+}
+
+/** Each label's highest logit, less what luck adds among more windows than the training texts had. */
+function pool(rows, { discount = 0, trained_windows = 1 }) {
+  const luck = discount * Math.log(Math.max(rows.length / trained_windows, 1));
+  return rows[0].map((_, column) => {
+    const highest = rows.reduce((most, row) => Math.max(most, row[column]), -Infinity);
+    const mean = rows.reduce((sum, row) => sum + row[column], 0) / rows.length;
+    return Math.max(highest - luck, mean);
+  });
 }
 
 function softmax(logits) {

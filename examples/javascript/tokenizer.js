@@ -19,7 +19,7 @@ const NEWER_MARKS = new RegExp(
 );
 const RARE_CHINESE = /[\u{20000}-\u{2a6df}\u{2a700}-\u{2b81f}\u{2b920}-\u{2ceaf}\u{2f800}-\u{2fa1f}]/gu;
 
-/** A function from a text to its ids, special tokens included. */
+/** `encode(text)` gives a text's ids. The special tokens `before` and `after` go around each window of them. */
 export function openTokenizer(settings) {
   const normalizers = steps(settings.normalizer);
   const kinds = [...normalizers, ...steps(settings.pre_tokenizer), settings.model].map((step) => step.type).join(" ");
@@ -36,7 +36,11 @@ export function openTokenizer(settings) {
   // The space keeps a text such as "<S>" from being taken for a special token once it is lowered.
   tokenizer.normalizer = (text) => ` ${normalize(lower(text))}`;
   if (settings.model.type === "Unigram") tokenizer.model.tokenize = unigram(settings.model.vocab);
-  return (text) => tokenizer.encode(text.toWellFormed()).ids;
+
+  const encode = (text) => tokenizer.encode(text.toWellFormed(), { add_special_tokens: false }).ids;
+  const framed = tokenizer.encode("a").ids;
+  const start = framed.indexOf(encode("a")[0]);
+  return { encode, before: framed.slice(0, start), after: framed.slice(start + encode("a").length) };
 }
 
 function steps(step) {

@@ -6,6 +6,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from tokenizers import Tokenizer
+
 from glu_serving.bundle import Bundle
 from glu_serving.classifier import Classifier
 from glu_serving.inputs import Text
@@ -43,10 +45,9 @@ def write_for_transformers_js(bundle: Bundle, folder: Path) -> None:
         "id2label": dict(enumerate(manifest.labels)),
         "transformers.js_config": {"dtype": "fp32"},  # which only means that the graph's file is model.onnx
     }
-    added = json.loads(bundle.tokenizer)["added_tokens"]
     tokenizer_config = {
         "tokenizer_class": "PreTrainedTokenizer",
-        "pad_token": next((token["content"] for token in added if token["id"] == manifest.pad_id), None),
+        "pad_token": Tokenizer.from_str(bundle.tokenizer).id_to_token(manifest.pad_id),
         "model_max_length": manifest.window.max_length if manifest.window else 2**31,
     }
     for name, content in zip(TRANSFORMERS_JS_FILES, (config, tokenizer_config), strict=True):

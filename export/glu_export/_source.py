@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import torch
 import transformers
 
 from glu_fast._support.output import PathLike
-from glu_serving.bundle import is_bundle
 from glu_serving.errors import GluError
 from glu_serving.manifest import Kind, Manifest, Task, WindowRule
 from glu_training.models.encoder import Encoder, load_config, load_tokenizer, loading
-from glu_training.run import RECORD, UNFINISHED, Run
+from glu_training.run import Run
 
 _TASKS: dict[str, Task] = {"multi_label_classification": "multilabel", "single_label_classification": "single-label"}
 
@@ -34,13 +32,9 @@ class Source:
 
 
 def open_source(model: Run | PathLike, task: Task | None, pair: bool, trust_remote_code: bool) -> Source:
-    """Read a run, a run's folder, or a Hugging Face model's folder or name."""
+    """Read a run's model, or a Hugging Face model by its folder or name."""
     if not isinstance(model, Run):
-        if is_bundle(model):
-            raise GluError(f"{model} is a bundle already. Export the run that it was made from.")
-        if not any((Path(model) / name).exists() for name in (RECORD, UNFINISHED)):
-            return _from_transformers(str(model), task, pair, trust_remote_code)
-        model = Run.load(model, trust_remote_code=trust_remote_code)
+        return _from_transformers(str(model), task, pair, trust_remote_code)
     if pair and not model.manifest.pair:
         raise GluError(f"{model.folder} was trained on single texts, so --pair does not apply.")
     if task not in (None, model.manifest.task):

@@ -12,7 +12,6 @@ from glu_fast.tables import Dataset
 from glu_serving.classifier import Classifier
 from glu_serving.decisions import decide
 from glu_serving.errors import GluError
-from glu_serving.inputs import Text
 from glu_serving.manifest import Manifest
 
 from ._record import Validation
@@ -20,12 +19,15 @@ from ._record import Validation
 _MOST_SCORES = 2**27  # rows times labels; 512 MiB
 
 
-def usable_rows(data: Dataset, labels: int, most: float = math.inf) -> Dataset:
+def usable_rows(data: Dataset, manifest: Manifest, most: float = math.inf) -> Dataset:
     """The rows that are not synthetic, or an even sample of them if their scores would not fit in memory."""
+    if manifest.pair != (data.pair_texts is not None):
+        advice = "pairs of texts: name the second with --text-pair" if manifest.pair else "one text, not a pair"
+        raise GluError(f"This model takes {advice}.")
     rows = np.flatnonzero(~data.synthetic)
     if not len(rows):
         raise GluError("There are no validation rows; synthetic rows do not count.")
-    step = math.ceil(len(rows) / min(most, max(1, _MOST_SCORES // labels)))
+    step = math.ceil(len(rows) / min(most, max(1, _MOST_SCORES // len(manifest.labels))))
     return data.take(rows[::step])
 
 
@@ -38,9 +40,8 @@ class Scored(NamedTuple):
 
 def score(classifier: Classifier, valid: Dataset) -> Scored:
     """The scores of these rows, and how good they are."""
-    witness = _Witness(classifier)
-    evaluation = score_model(witness, valid)
-    return Scored(witness.scores, evaluation)
+    scores = classifier.predict_proba(valid.model_inputs())
+    return Scored(scores, score_model(classifier, valid, scores=scores))
 
 
 def compare(exact: Scored, lowered: Scored, manifest: Manifest) -> Validation:
@@ -53,25 +54,13 @@ def compare(exact: Scored, lowered: Scored, manifest: Manifest) -> Validation:
     return Validation(len(first), before.macro_f1, after.macro_f1, before.micro_f1, after.micro_f1, changed)
 
 
-def raise_thresholds(scores: np.ndarray, valid: Dataset, manifest: Manifest, least: float) -> PrecisionThresholds:
+def raise_thresholds(scored: Scored, valid: Dataset, manifest: Manifest, least: float) -> PrecisionThresholds:
     """Thresholds at which each label's precision is at least `least`, with a margin for the luck of these rows."""
     return precision_thresholds(
-        valid.labels.align(manifest.labels),
-        scores,
+        scored.evaluation.truth,
+        scored.scores,
         least,
         thresholds=manifest.thresholds,
         annotated=None if valid.unannotated is None else ~valid.unannotated.align(manifest.labels).to_dense(),
         aspects=manifest.aspects,
     )
-
-
-class _Witness:
-    """A classifier that remembers the scores that it gave while it was being evaluated."""
-
-    def __init__(self, classifier: Classifier) -> None:
-        self._classifier = classifier
-        self.manifest, self.labels, self.thresholds = classifier.manifest, classifier.labels, classifier.thresholds
-
-    def predict_proba(self, texts: list[Text]) -> np.ndarray:
-        self.scores = self._classifier.predict_proba(texts)
-        return self.scores

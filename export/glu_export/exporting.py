@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
-from glu_fast._support.output import PathLike, whole_output
+from glu_fast._support.output import PathLike, check_output, whole_output
 from glu_serving.bundle import Bundle, Precision
 from glu_serving.errors import GluError, require
 from glu_serving.manifest import Task
@@ -64,12 +64,14 @@ def export(
     if task not in (None, *get_args(Task)):
         raise GluError(f"The task must be multilabel or single-label; got {task!r}.")
     require("export", "torch", "transformers", "optimum", "onnx", "onnxruntime")
-    from glu_fast.tables import Dataset, read_dataset, scan_dataset
+    from ._reading import find_run, read_labelled, scan_texts
 
-    named = valid if valid is None or isinstance(valid, Dataset) else read_dataset(valid, options)
-    further = None if vocabulary_from is None else scan_dataset(vocabulary_from, _no_labels(options), need_labels=False)
-    inputs = [model.folder if isinstance(model, Run) else model]
-    inputs += [path for data in (named, further) if data is not None for path in data.inputs]
+    run = find_run(model, trust_remote_code)
+    named = None if valid is None else read_labelled(valid, options, run)
+    further = [] if vocabulary_from is None else scan_texts(vocabulary_from, options, run)
+    inputs: list[Any] = [run.folder if run else model, *(named.inputs if named else ())]
+    inputs += [path for scan in further for path in scan.inputs]
+    check_output(output, inputs=inputs, force=force)
 
     from ._checks import probe_texts
     from ._conversion import convert
@@ -78,8 +80,8 @@ def export(
     from ._trimming import choose_vocabulary
 
     with whole_output(output, inputs=inputs, force=force, replaces=TRANSFORMERS_JS_FILES) as draft:
-        source = open_source(model, task, pair, trust_remote_code)
-        request = _fitted_to(source, request, has_further_texts=further is not None)
+        source = open_source(run or model, task, pair, trust_remote_code)
+        request = _fitted_to(source, request, has_further_texts=bool(further))
         rows = _validation_rows(source, request, named)
         texts = [] if rows is None else rows.model_inputs()
         trimming = choose_vocabulary(source, _batches(further), texts) if request.trim else None
@@ -146,19 +148,18 @@ def _validation_rows(source: Source, request: _Request, named: Dataset | None) -
     """The rows that the checks need. Where none does, those at hand still give the bundle its profile and timings."""
     from ._validation import usable_rows
 
-    labels = len(source.manifest.labels)
     needing = request.lossy_flags + ["--min-precision"] * (request.min_precision is not None)
     if needing and named is not None:
-        return usable_rows(named, labels)
+        return usable_rows(named, source.manifest)
     if needing and source.run is not None:
-        return usable_rows(source.run.validation_data(), labels)
+        return usable_rows(source.run.validation_data(), source.manifest)
     if needing:
         raise GluError(f"{needing[0]} needs labelled rows. Name some with --valid.")
     if named is not None:
-        return usable_rows(named, labels, _MOST_ROWS_FOR_A_PROFILE)
+        return usable_rows(named, source.manifest, _MOST_ROWS_FOR_A_PROFILE)
     if source.run is not None:
         with suppress(GluError):
-            return usable_rows(source.run.validation_data(), labels, _MOST_ROWS_FOR_A_PROFILE)
+            return usable_rows(source.run.validation_data(), source.manifest, _MOST_ROWS_FOR_A_PROFILE)
     return None
 
 
@@ -185,7 +186,7 @@ def _finish(converted: Converted, source: Source, request: _Request, rows: Datas
             validation = compare(score(converted.exact, rows), scored, manifest)
             _check_loss(validation, request)
         if request.min_precision is not None:
-            raised = raise_thresholds(scored.scores, rows, manifest, request.min_precision)
+            raised = raise_thresholds(scored, rows, manifest, request.min_precision)
             manifest = replace(manifest, thresholds=tuple(raised.thresholds))
         if profile is None or raised is not None:  # a label's expected rate holds for one threshold
             profile = drift.profile(rows.model_inputs(), scored.scores, manifest)
@@ -209,18 +210,9 @@ def _check_loss(validation: Validation, request: _Request) -> None:
         )
 
 
-def _no_labels(options: ReadOptions | None) -> ReadOptions:
-    from glu_fast.tables import ReadOptions
-
-    given = options or ReadOptions()
-    return ReadOptions(**{name: getattr(given, name) for name in _TEXT_OPTIONS})
-
-
-_TEXT_OPTIONS = ("text", "text_pair", "header", "sheet", "format", "encoding")
-
-
-def _batches(scan: Scan | None) -> Iterator[list[Text]]:
+def _batches(scans: list[Scan]) -> Iterator[list[Text]]:
     from glu_fast.tables import scan_datasets
 
-    for batch in () if scan is None else scan_datasets(scan):
-        yield batch.model_inputs()
+    for scan in scans:
+        for batch in scan_datasets(scan):
+            yield batch.model_inputs()

@@ -24,7 +24,7 @@ class CompactScorer:
 
     def __init__(self, bundle: Bundle, device: str, threads: int | None) -> None:
         self._windower = Windower(bundle.tokenizer, bundle.manifest)
-        self._windower._tokeniser = WordTable(self._windower._tokeniser, bundle.tokenizer)
+        self._windower.tokeniser = WordTable(self._windower.tokeniser, bundle.tokenizer)
         # Most of the time goes on tokenising, so a GPU gains nothing, and is used only when it is asked for.
         self._engine = open_engine(bundle, "cpu" if device == "auto" else device, threads, _BATCH_TOKENS)
         self.device, self.threads = self._engine.device, self._engine.threads
@@ -34,7 +34,7 @@ class CompactScorer:
 
     def start(self, texts: list[Text]) -> Pending:
         if self._takes_short_cut and len(texts) == 1 and len(texts[0]) < _SHORT_TEXT:
-            ids = self._windower._tokeniser(texts).ids
+            ids = self._windower.tokeniser(texts).ids
             if 0 < len(ids) <= self._whole_mask.size:  # one window, which for this model has no special tokens
                 inputs = {"input_ids": ids[None].astype(np.int64), "attention_mask": self._whole_mask[:, : len(ids)]}
                 return Computed(self._engine._run(inputs, False))

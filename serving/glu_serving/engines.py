@@ -94,6 +94,10 @@ class Engine(ABC):
             job.share(pool, min(self.threads, len(batches)) - 1)
         return job
 
+    def run_alone(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        """The logits of one batch of token arrays, computed at once."""
+        return self._run(inputs, True)
+
     @abstractmethod
     def _run(self, inputs: dict[str, np.ndarray], few: bool) -> np.ndarray: ...
 
@@ -106,7 +110,7 @@ class CpuEngine(Engine):
 
     def __init__(self, bundle: Bundle, threads: int, batch_tokens: int | None = None) -> None:
         self.batch_tokens = batch_tokens or self.batch_tokens
-        self._wide = min(threads, _MOST_THREADS_A_BATCH)
+        self._wide = 1 if batch_tokens else min(threads, _MOST_THREADS_A_BATCH)  # a small model gains nothing
         self._sessions = {self._wide: runtime.cpu_session(bundle, self._wide)}  # by threads; others are made on demand
         self._running = 0
         self._lock = threading.Lock()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -91,12 +91,10 @@ class Windower:
 
     def __init__(self, tokenizer: Tokenizer | str, manifest: Manifest) -> None:
         """`tokenizer` may also be the content of a tokenizer.json, as in a bundle. It then takes less memory."""
-        if isinstance(tokenizer, str):
-            self._tokeniser = Tokeniser(tokenizer, spare_memory=True)
-        else:
-            self._tokeniser = Tokeniser(tokenizer.to_str())
+        own = Tokeniser(tokenizer, spare_memory=True) if isinstance(tokenizer, str) else Tokeniser(tokenizer.to_str())
+        self.tokeniser: Callable[[list[str]], Tokens] = own
         self._manifest = manifest
-        self._frame = _Frame(self._tokeniser.post_processor, manifest.pair, manifest.pad_id)
+        self._frame = _Frame(own.post_processor, manifest.pair, manifest.pad_id)
         self._rule = manifest.window or WindowRule(2**31)
         self._room = self._rule.max_length - self._frame.size
         if self._room <= self._rule.overlap:
@@ -111,13 +109,16 @@ class Windower:
         """The windows of strings, or of 2-tuples of strings for a pair task."""
         pair = self._manifest.pair
         checked: Any = check_texts(texts, pair)
-        strings = list(chain.from_iterable(checked) if pair else checked)
-        if self._recipe is not None:
-            strings = self._recipe([text if text.isascii() else well_formed(text) for text in strings])
-        tokens = self._tokeniser(strings)
+        tokens = self.tokens(list(chain.from_iterable(checked) if pair else checked))
         contents = self._fit_pairs(tokens) if pair else self._cut_texts(tokens)
         ids, types, offsets = self._frame.around(contents.ids, contents.lengths)
         return Windows(ids, types, offsets, contents.firsts, self._manifest.pad_id, self._rule)
+
+    def tokens(self, strings: list[str]) -> Tokens:
+        """The ids of these strings once they are cleaned, uncut and without special tokens."""
+        if self._recipe is not None:
+            strings = self._recipe([text if text.isascii() else well_formed(text) for text in strings])
+        return self.tokeniser(strings)
 
     def _cut_texts(self, tokens: Tokens) -> _Contents:
         lengths = tokens.offsets[1:] - tokens.offsets[:-1]

@@ -23,7 +23,7 @@ def vocabulary(bundle):
 
 
 def write_texts(path, texts):
-    path.write_text("\n".join(["text", *texts]))
+    path.write_text("\n".join(["text"] * (path.suffix == ".csv") + texts))
     return path
 
 
@@ -31,7 +31,7 @@ def write_texts(path, texts):
 def test_named_texts_keep_their_scores(random_classifier, architecture, precision, valid, texts, tmp_path):
     folder, named = random_classifier(architecture), ["snow near the house today we", "soup we saw very very very near"]
     export(folder, tmp_path / "whole")
-    further = write_texts(tmp_path / "texts.csv", named)
+    further = [write_texts(tmp_path / "a.csv", named[:1]), write_texts(tmp_path / "b.txt", named[1:])]
     result = export(
         folder, tmp_path / "small", precision=precision, vocabulary_from=further, valid=valid, max_f1_loss=1
     )

@@ -159,8 +159,8 @@ def test_the_javascript_example_gives_the_same_ids_or_refuses(node):
         import { openTokenizer } from "./tokenizer.js";
         const attempt = (work) => { try { return work(); } catch (error) { return error.message; } };
         output(input.tokenizers.map((content) => attempt(() => {
-            const tokenize = openTokenizer(JSON.parse(content));
-            return input.texts.map((text) => attempt(() => tokenize(text).slice(1, -1)));
+            const { encode } = openTokenizer(JSON.parse(content));
+            return input.texts.map((text) => attempt(() => encode(text)));
         })));
     """
     texts = random_texts(4, 800) + [letter * count for letter in "nk!." for count in range(2, 14)]
