@@ -2,13 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-installs test-oldest lint benchmarks
+.PHONY: demo test test-installs test-oldest lint benchmarks check-gpu check-gpu-training
 
 demo: $(VENV)/.base
 	$(BIN)/glu-fast demo
 
 # Kernels check no bounds, so their tests run once more with checks on, in a cache of their own.
-test: $(VENV)/.dev
+test: $(VENV)/.dev $(if $(shell command -v npm),examples/javascript/node_modules)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 	OMP_NUM_THREADS=1 NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$(mktemp -d) $(BIN)/pytest -q -m kernel
 
@@ -29,6 +29,22 @@ lint: $(VENV)/.dev
 
 benchmarks: $(VENV)/.dev
 	$(BIN)/python -m benchmarks
+
+# On a machine with a GPU. The two builds of ONNX Runtime cannot share an environment, so this makes one of its own.
+check-gpu: check-gpu-training
+	$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('PyTorch finds no GPU.')"
+	$(PYTHON) -m venv --system-site-packages build/gpu
+	build/gpu/bin/pip install -q -e ".[all-gpu,dev]"
+	build/gpu/bin/pytest -q -m gpu
+	build/gpu/bin/python -m benchmarks training serving
+
+# This part needs only PyTorch and transformers, and downloads nothing.
+check-gpu-training:
+	PYTHONPATH=.:training:serving $(PYTHON) -m benchmarks.training_steps
+
+examples/javascript/node_modules: examples/javascript/package-lock.json
+	npm ci --silent --prefix examples/javascript
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

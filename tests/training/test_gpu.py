@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +11,7 @@ from glu_serving.errors import GluError
 from glu_training import Run, evaluate, train
 from glu_training.hardware import choose_device, choose_precision
 
+ROOT = Path(__file__).parents[2]
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
@@ -34,3 +40,19 @@ def test_asking_for_cuda_without_it_is_an_error(monkeypatch):
     assert choose_device("auto") == "cpu"
     with pytest.raises(GluError, match="CUDA was asked for"):
         choose_device("cuda")
+
+
+def test_the_step_benchmark_needs_only_pytorch_and_transformers():
+    absent = ["numba", "pyarrow", "accelerate", "sklearn", "scipy", "pandas", "matplotlib", "onnxruntime"]
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys({absent}))
+from benchmarks import training_steps
+training_steps.SHAPE.update(hidden_size=24, num_hidden_layers=1, intermediate_size=8)
+training_steps.main()
+"""
+    environment = os.environ | {"HF_HUB_OFFLINE": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", script, "2"], cwd=ROOT, env=environment, capture_output=True, text=True
+    )
+    assert "| bf16 |" in done.stdout, done.stderr
