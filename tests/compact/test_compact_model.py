@@ -105,8 +105,8 @@ def test_a_run_is_continued_with_a_new_label(compact_run, table, compact, topic_
     rows = [{"text": text, "home": int("house" in text), "town": int("people" in text)} for text in topic_texts(600, 7)]
     train(table(rows), tmp_path, settings=compact(start_from=compact_run.folder, epochs=8))
     run = Run.load(tmp_path)
-    scores = dict(zip(run.labels, run.predict_proba(["today we had some soup near the little house"])[0], strict=True))
-    assert min(scores["home"], scores["food"]) > 0.5 > scores["weather"]
+    applies = run.predict_proba(["today we had some soup near the little house"])[0] >= run.thresholds
+    assert {label for label, chosen in zip(run.labels, applies, strict=True) if chosen} == {"food", "home"}
 
 
 def test_the_vocabulary_repeats_and_spells_new_words(topic_texts):

@@ -24,7 +24,7 @@ from .teaching import Lessons, prepare_lessons
 from .validation import corpus_fingerprint
 
 _log = logging.getLogger(__name__)
-_TRUTH_SHARE = 0.1  # of a training row's target, beside the teacher's score
+_TRUTH_SHARE = 0.3  # of a training row's target, beside the teacher's score
 
 
 @dataclass(frozen=True, eq=False)
