@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,7 +13,6 @@ import pytest
 from glu_export import export
 from glu_serving import Classifier
 from glu_serving.bundle import Bundle
-from glu_serving.cleaning import Recipe
 from glu_serving.manifest import WindowRule
 from glu_training import Run, TrainSettings, train
 
@@ -37,18 +37,28 @@ SCRIPT = """
 
 
 @pytest.fixture(scope="module")
-def bundles(node, run, valid, tmp_path_factory):
+def uncleaned(run):
+    loaded = Run.load(run)
+    return replace(loaded, manifest=replace(loaded.manifest, cleaning=None))
+
+
+@pytest.fixture(scope="module")
+def bundles(node, run, uncleaned, valid, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundles")
     compact = train(valid, folder / "run", settings=TrainSettings(model="compact", epochs=2, device="cpu"))
-    found = {"stored int8": run.parent / "bundle-int8"}
-    found |= {name: export(model, folder / name).folder for name, model in {"fp32": run, "compact": compact}.items()}
+    with mock.patch("glu_export._footprint.measure"):
+        found = {
+            "fp32": export(uncleaned, folder / "fp32").folder,
+            "int8": export(uncleaned, folder / "int8", precision="int8", valid=valid).folder,
+            "compact": export(compact, folder / "compact").folder,
+            "cleaning": run.parent / "bundle",
+        }
     content = Bundle.read(found["fp32"])
     changes = {
         "aspects": {"aspects": ((0, 2),), "thresholds": (0.5, 1, 0.5)},
         "single-label": {"task": "single-label"},
         "discount": {"window": WindowRule(16, 4, trained_windows=2, discount=0.7)},
         "truncating": {"window": WindowRule(16, max_windows=1)},
-        "cleaning": {"cleaning": Recipe(["lowercase"]).to_dict()},
         "pairs": {"pair": True},
     }
     for name, change in changes.items():
@@ -73,9 +83,7 @@ def answers(node, bundles, inputs):
     return node(SCRIPT, {"bundles": bundles, "texts": inputs})
 
 
-@pytest.mark.parametrize(
-    "name", ["fp32", "stored int8", "compact", "aspects", "single-label", "discount", "truncating"]
-)
+@pytest.mark.parametrize("name", ["fp32", "int8", "compact", "aspects", "single-label", "discount", "truncating"])
 def test_the_answers_are_pythons(answers, bundles, inputs, name):
     model = Classifier.load(bundles[name], device="cpu")
     closeness = 1e-5 if model.precision == "fp32" else 1e-2
@@ -96,11 +104,9 @@ def test_the_command(bundles):
     assert [entry["label"] for entry in json.loads(done.stdout)] == ["food"]
 
 
-def test_transformers_js_gets_its_files_only_where_it_would_score_rightly(run, tmp_path):
-    folder, loaded = export(run, tmp_path / "bundle").folder, Run.load(run)
+def test_transformers_js_gets_its_files_only_where_it_would_score_rightly(run, uncleaned, tmp_path):
+    folder = export(uncleaned, tmp_path / "bundle").folder
     assert json.loads((folder / "config.json").read_text())["id2label"] == {"0": "food", "1": "sport", "2": "weather"}
     assert json.loads((folder / "tokenizer_config.json").read_text())["pad_token"] == "[PAD]"
-    export(
-        replace(loaded, manifest=replace(loaded.manifest, cleaning=Recipe(["lowercase"]).to_dict())), folder, force=True
-    )
+    export(run, folder, force=True)  # which cleans its texts
     assert not list(folder.glob("*config.json"))
