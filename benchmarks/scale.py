@@ -60,6 +60,16 @@ def resample(paths, *flags, labels=PAPER_LABELS):
         )
 
 
+def against_reading(paths):
+    """Whole processes. `read_table` holds every row at the end; the stream drops each batch once it is decoded."""
+    hold = "import sys, pyarrow.parquet as pq; pq.read_table(sys.argv[1:])"
+    stream = "import sys, pyarrow.dataset as ds; sum(map(len, ds.dataset(sys.argv[1:]).to_batches()))"
+    held, streamed = (process([sys.executable, "-c", script, *paths])[0] for script in (hold, stream))
+    for name, flags in (("the paper's rule", ()), ("--keep 0.1", ("--keep", 0.1))):
+        took, peak = resample(paths, *flags)
+        yield [name, len(paths) * PAPER_ROWS, took, peak, held, took / held, streamed, took / streamed]
+
+
 def run_recipe(n_rows):
     with tempfile.TemporaryDirectory() as folder:
         pyarrow.csv.write_csv(pa.concat_tables(map(paper_corpus, range(2)))[:n_rows], f"{folder}/in.csv")
@@ -121,6 +131,9 @@ def main() -> None:
     rows = [[name, *point] for name, points in series.items() for point in points]
     show("Whole process, Parquet to Parquet (the recipe: CSV)", ["run", "rows", "s", "peak MiB"], rows)
     plot(series, Path(__file__).resolve().parents[1] / "docs/images/scale.png")
+
+    header = ["run", "rows", "s", "peak MiB", "read_table, s", "ratio", "a stream of batches, s", "ratio"]
+    show("Against only reading with pyarrow", header, [*against_reading(short[:32]), *against_reading(short)])
 
     rows = []
     for name, paths, labels in (

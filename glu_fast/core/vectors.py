@@ -34,12 +34,6 @@ class Csr(NamedTuple):
         indices = np.concatenate([part.indices for part in parts])
         return cls(indptr, indices, np.concatenate([part.data for part in parts]), n_columns)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Term counts, which spill to disk and cross networks, mostly fit three bytes an entry instead of eight."""
-        whole = self.data.clip(0, 255).astype(np.uint8)
-        indices = self.indices.astype(np.uint16) if self.n_columns <= 1 << 16 else self.indices
-        return _widened, (self.indptr, indices, whole if (whole == self.data).all() else self.data, self.n_columns)
-
     def take(self, rows: np.ndarray) -> Csr:
         """The rows at these positions."""
         indptr, entries = take_spans(self.indptr, rows)
@@ -60,10 +54,6 @@ class Csr(NamedTuple):
         from scipy.sparse import csr_array
 
         return csr_array((self.data, self.indices, self.indptr), shape=(len(self.indptr) - 1, self.n_columns))
-
-
-def _widened(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, n_columns: int) -> Csr:
-    return Csr(indptr, indices.astype(np.int32, copy=False), data.astype(np.float32, copy=False), n_columns)
 
 
 class Tfidf:

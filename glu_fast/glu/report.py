@@ -45,6 +45,7 @@ class Report(Displayed):
     references: dict[int, int] = field(default_factory=dict)  # the smallest label set of each level that was cut
     copies: int = 0  # rows of `after` that repeat another
     filtered_labels: frozenset[str] = frozenset()  # the labels of the rows that the filters dropped
+    skipped: dict[str, int] = field(default_factory=dict)  # records of the input that gave no row or label, by reason
     command: str | None = None  # the `compare` command for the same files
 
     @classmethod
@@ -91,6 +92,7 @@ class Report(Displayed):
             "copies": self.copies,
             "dropped": int(self.before.sum() - self.after.sum()) + self.copies,
             "filtered": self.filtered,
+            "skipped": self.skipped,
             "label_sets": len(sets),
             "label_sets_lost": int((self.after == 0).sum()),
             "labels_lost": self.lost_labels,
@@ -155,7 +157,12 @@ class Report(Displayed):
 
     def findings(self) -> list[str]:
         """What happened, in plain sentences. The first is the summary."""
-        return [finding for finding in (self.summary(), self._balance(), self._tightest_cap()) if finding]
+        findings = self.summary(), self._skipped_records(), self._balance(), self._tightest_cap()
+        return [finding for finding in findings if finding]
+
+    def _skipped_records(self) -> str | None:
+        counts = [f"{count:,} {reason}" for reason, count in self.skipped.items() if count]
+        return f"Records of the input that gave no row or no label: {', '.join(counts)}." if counts else None
 
     def _balance(self) -> str | None:
         before, after = self._label_counts

@@ -11,7 +11,7 @@ from .._support.output import PathLike
 from ..core.imbalance import MEASURES, Imbalance
 from ..glu.report import COMMAND_LEAD, NEXT_STEP, Report
 from ..reports.label_plots import label_counts, label_set_sizes, level_rows
-from ..reports.page import Block, Code, Heading, Table, Text, write_page
+from ..reports.page import Block, Bullets, Code, Heading, Table, Text, write_page
 
 
 def write_resampling_report(
@@ -20,7 +20,7 @@ def write_resampling_report(
     """Write the findings, then the labels, label sets and levels before and after resampling."""
     before, after = _with_rows(report, report.before), _with_rows(report, report.after)
     data = {"Before": before, "After": after}
-    blocks: list[Block] = [*map(Text, report.findings()), Heading("What to do next"), Text(NEXT_STEP)]
+    blocks: list[Block] = [Bullets(report.findings()), Heading("What to do next"), Text(NEXT_STEP)]
     if report.command:
         blocks += [Text(COMMAND_LEAD), Code(report.command)]
     header, levels = report.table()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,8 @@ from ..tables import ReadOptions, Scan, check_table_output, gather_labels, scan_
 from .methods import Resampling
 
 SPILL_BYTES = 200 << 20  # a larger input's texts and vectors wait on disk between passes
+_MOST_PATHS_SHOWN = 20
+FEWEST_ROWS_TO_COMPARE, MOST_LABELS_TO_COMPARE = 50, 5000  # `compare` refuses other data, so it is not suggested
 
 
 def resample_files(
@@ -39,9 +43,10 @@ def resample_files(
 ) -> Report:
     """Write the rows that `resampling` keeps to `output`, unchanged and in input order.
 
-    `source` is paths, globs, folders, URIs or an Arrow dataset. GLU reads it in passes, so it may be larger than
-    memory; with `scheduler`, an address or a Dask client, the passes run on that cluster. The other methods hold the
-    labels in memory, and the texts if they read them. `report` names an HTML page of before and after.
+    `source` is paths, globs, folders or URIs, a data frame, or an Arrow table or dataset. GLU reads files in passes,
+    so they may be larger than memory; with `scheduler`, an address or a Dask client, the passes run on that cluster.
+    The other methods hold the labels in memory, and the texts if they read them. `report` names an HTML page of
+    before and after. `n_jobs` is the threads for reading, resampling and writing alike.
     """
     resampling, filters = resampling or Resampling(), Filters(min_words, drop_unlabelled)
     if scheduler is not None and resampling.method != "glu":
@@ -56,7 +61,9 @@ def resample_files(
             scan.write_rows(selection.positions, selection.part_rows, output, force)
         else:
             selection = _resample_on_cluster(scan, resampling, filters, output, force, scheduler)
-    outcome = selection.report
+    outcome = replace(selection.report, skipped=scan.skipped)
+    if outcome.before.sum() >= FEWEST_ROWS_TO_COMPARE and len(outcome.label_sets.names) <= MOST_LABELS_TO_COMPARE:
+        outcome = replace(outcome, command=_compare_command(source, options, resampling))
     if report is not None:
         from ._report_page import write_resampling_report
 
@@ -85,6 +92,16 @@ def _resample_on_cluster(
         selection = _select(scan, resampling, filters, cluster=cluster)
         write_from_cluster(scan, selection, output, force, cluster)
     return selection
+
+
+def _compare_command(source: Any, options: ReadOptions | None, resampling: Resampling) -> str | None:
+    """The command that measures subsets of the same files, if `source` names a few of them."""
+    paths = source if isinstance(source, list | tuple) else [source]
+    if len(paths) > _MOST_PATHS_SHOWN or not all(isinstance(path, str | os.PathLike) for path in paths):
+        return None
+    names = [f"./{name}" if name.startswith("-") else name for name in map(os.fspath, paths)]
+    size = ["--keep", str(resampling.keep)] if resampling.method == "glu" and resampling.keep is not None else []
+    return shlex.join(["glu-fast", "compare", *names, *(options or ReadOptions()).flags(), *size])
 
 
 def _check_report(report: PathLike, output: PathLike, *, inputs: list[Any], force: bool) -> None:

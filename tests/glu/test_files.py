@@ -8,6 +8,7 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.dataset
@@ -160,6 +161,13 @@ def test_one_job_is_one_thread(corpus, tmp_path, streamed, monkeypatch, method):
     assert (arrow_threads[0], set(arrow_threads[:-1]), arrow_threads[-1]) == (1, {1}, 4)
 
 
+@pytest.mark.parametrize("as_frame", [pa.Table.to_pandas, pl.from_arrow], ids=["pandas", "polars"])
+def test_a_data_frame(corpus, tmp_path, as_frame):
+    report = resample_files(as_frame(corpus[0]), tmp_path / "out.csv", OPTIONS, Resampling(keep=0.2))
+    assert ids(tmp_path / "out.csv") == expected_ids(corpus, 0.2)
+    assert report.command is None
+
+
 def test_an_arrow_dataset(corpus, tmp_path):
     resample_files(pyarrow.dataset.dataset(shard(corpus[0], tmp_path / "in", "parquet")), tmp_path / "out.csv")
     assert ids(tmp_path / "out.csv") == expected_ids(corpus)
@@ -212,6 +220,11 @@ def test_workers_write_their_own_shards_into_a_folder_that_they_share(corpus, tm
     assert [path.name for path in output.glob("*.parquet")] == ["part-00000.parquet"]
     assert ids(output) == expected
     assert sorted(os.listdir(tmp_path)) == ["in", "out"]
+
+
+def test_a_data_frame_on_a_cluster(corpus, tmp_path, client):
+    resample_files(corpus[0].to_pandas(), tmp_path / "out", OPTIONS, scheduler=client)
+    assert ids(tmp_path / "out") == expected_ids(corpus)
 
 
 def test_shards_from_workers_have_one_type_a_column(corpus, tmp_path, streamed, client):

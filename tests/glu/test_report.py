@@ -1,12 +1,15 @@
 """What resampling tells the user."""
 
 import logging
+import shlex
 
 import numpy as np
 import pytest
 
 from glu_fast import GroupLevelUnderSampler, Resampling, resample_files
+from glu_fast.comparison import _compare
 from glu_fast.glu import cuts
+from glu_fast.samplers import files
 
 Y = [["food"]] * 300 + [["staff"]] * 100 + [["wifi"]] * 20 + [["food", "staff"]] * 4
 TEXTS = [f"text {row}x" for row in range(len(Y))]
@@ -60,6 +63,12 @@ def test_the_command_and_the_page_lead_with_findings(cli, tmp_path):
     html = page.read_text("utf-8")
     assert html.index("Kept 72 of 424 rows") < html.index("is &lt;b&gt;wifi") < html.index("MeanIR")
     assert "<b>wifi" not in html
+    (command,) = (line for line in printed.splitlines() if line.startswith("  glu-fast compare"))
+    assert "all rows" in cli(*shlex.split(command)[1:], "--repeats", 1).out
+
+
+def test_the_limits_on_suggesting_compare_are_its_own():
+    assert (files.FEWEST_ROWS_TO_COMPARE, files.MOST_LABELS_TO_COMPARE) == (_compare.FEWEST_ROWS, _compare.MOST_LABELS)
 
 
 def test_slow_scoring_is_announced_before_it_starts(generate, monkeypatch, caplog):

@@ -1,4 +1,3 @@
-import pickle
 import random
 import sys
 
@@ -10,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from glu_fast._kernels.characters import GRAM_LETTER, MARK, SYLLABLE, kinds
 from glu_fast._kernels.words import count_words
 from glu_fast.core.texts import as_texts, buffers
-from glu_fast.core.vectors import Csr, Tfidf, tfidf
+from glu_fast.core.vectors import Tfidf, tfidf
 
 pytestmark = pytest.mark.kernel
 
@@ -62,13 +61,6 @@ def test_long_texts_long_words_and_a_sliced_array():
 
 def test_missing_texts_and_lone_surrogates_have_no_terms():
     assert np.diff(tfidf([None, "ab\ud800cd", float("nan"), "😀"]).indptr).tolist() == [0, 2, 0, 0]
-
-
-@pytest.mark.parametrize(("n_columns", "value"), [(9, 3), (1 << 16, 255), (1 + (1 << 16), 256), (9, -1), (9, 0.5)])
-def test_pickling_loses_nothing(n_columns, value):
-    matrix = Csr(np.array([0, 2]), np.array([n_columns - 1, 0], np.int32), np.array([1, value], np.float32), n_columns)
-    for before, after in zip(matrix, pickle.loads(pickle.dumps(matrix)), strict=True):
-        np.testing.assert_array_equal(after, before, strict=True)
 
 
 def test_words_are_counted_as_python_splits_them():
