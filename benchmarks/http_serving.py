@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import compact_models
 from benchmarks import serving_models as models
 from benchmarks.common import GLU_FAST, show
 
@@ -121,7 +122,7 @@ def overload(texts):
 
 
 def behind_long_requests(bundle, texts):
-    """The slowest of 30 short requests while other clients have sent long ones, and the cores in use once they leave."""
+    """The slowest of 30 short requests while others have sent long ones, and the cores in use once those leave."""
     prose = " ".join(texts * 10).encode("ascii", "ignore").decode().replace('"', "")
     loads = {
         "3 texts of 330 kB": [prose[start : start + 330_000] for start in range(3)],
@@ -154,6 +155,18 @@ def processor_seconds(pid):
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
+def compact_workers(bundle):
+    """The client runs on the same cores, so it takes some of what a second worker gains."""
+    texts, rows = models.texts("goemotions/train.tsv", 20_000), []
+    batches = [texts[start : start + 32] for start in range(0, len(texts), 32)] * 2
+    for workers in (1, 2):
+        with server([*GLU_FAST, "serve", bundle, "--workers", workers]) as (port, _):
+            figures = measure(port, "/predict", texts)
+            rows.append([workers, *figures, 2 * len(texts) / load(port, "/predict", batches, 16)[1]])
+    header = ["workers", "requests/s", "p50 ms", "p99 ms", "p50 ms, one client", "texts/s at 32 a request"]
+    show("HTTP with 32 clients: one GoEmotions comment a request, compact model", header, rows)
+
+
 def main():
     models.build()
     texts = models.texts("goemotions/test.tsv", 4000)
@@ -170,7 +183,9 @@ def main():
     header = ["", "requests/s", "speed", "p50 ms", "p99 ms", "p50 ms, one client"]
     show("HTTP with 32 clients: one GoEmotions comment a request, MiniLM-L6", header, rows)
     overload(texts[:2000])
-    behind_long_requests(models.BUNDLES["int8"], texts)
+    compact_workers(compact_models.compact_bundle())
+    for bundle in (models.BUNDLES["int8"], compact_models.compact_bundle()):
+        behind_long_requests(bundle, texts)
 
 
 if __name__ == "__main__":
