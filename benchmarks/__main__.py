@@ -15,6 +15,7 @@ SPEED = (
     "serving",
     "bundles",
     "http_serving",
+    "prediction",
 )
 
 if __name__ == "__main__":
