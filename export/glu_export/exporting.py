@@ -100,7 +100,7 @@ def export(
         size_on_disk=size_on_disk,
         task=bundle.manifest.task,
         task_guessed=source.task_guessed,
-        vocabulary=trimming and trimming.summary,
+        vocabulary=trimming.summary if trimming else None,
         min_precision=raised,
         footprint=footprint,
     )

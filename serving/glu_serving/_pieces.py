@@ -158,7 +158,8 @@ def _steps(component: Any) -> list[dict[str, Any]]:
 def _flattened(step: dict[str, Any]) -> list[dict[str, Any]]:
     if step["type"] != "Sequence":
         return [step]
-    return [inner for part in step.get("normalizers", step.get("pretokenizers")) for inner in _flattened(part)]
+    parts = step["normalizers"] if "normalizers" in step else step["pretokenizers"]
+    return [inner for part in parts for inner in _flattened(part)]
 
 
 def _kinds(component: Any) -> list[str]:

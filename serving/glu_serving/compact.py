@@ -25,18 +25,17 @@ class CompactScorer:
     def __init__(self, bundle: Bundle, device: str, threads: int | None) -> None:
         self._windower = Windower(bundle.tokenizer, bundle.manifest)
         self._windower.tokeniser = WordTable(self._windower.tokeniser, bundle.tokenizer)
-        # Most of the time goes on tokenising, so a GPU gains nothing, and is used only when it is asked for.
+        # The graph is only half of the time, so a GPU has little to gain, and is used only when it is asked for.
         self._engine = open_engine(bundle, "cpu" if device == "auto" else device, threads, _BATCH_TOKENS)
         self.device, self.threads = self._engine.device, self._engine.threads
         assert bundle.manifest.window
         self._whole_mask = np.ones((1, bundle.manifest.window.max_length), np.int64)
-        self._takes_short_cut = self.device == "cpu" and not bundle.manifest.cleaning
 
     def start(self, texts: list[Text]) -> Pending:
-        if self._takes_short_cut and len(texts) == 1 and len(texts[0]) < _SHORT_TEXT:
-            ids = self._windower.tokeniser(texts).ids
+        if self.device == "cpu" and len(texts) == 1 and len(texts[0]) < _SHORT_TEXT:
+            ids = self._windower.tokens([str(texts[0])]).ids
             if 0 < len(ids) <= self._whole_mask.size:  # one window, which for this model has no special tokens
                 inputs = {"input_ids": ids[None].astype(np.int64), "attention_mask": self._whole_mask[:, : len(ids)]}
-                return Computed(self._engine._run(inputs, False))
+                return Computed(self._engine.run_alone(inputs))
         windows = self._windower(texts)
         return Pooled(self._engine.start(windows), windows)

@@ -19,3 +19,5 @@ _LETTERS = rf"[^{_PUNCTUATION}{_UNSPACED}]+"  # not \w, which would cut a Hindi 
 
 # "anak-anak" and "don't" are one word each. In an unspaced script, each character counts as a word.
 WORD = re.compile(rf"{_LETTERS}(?:['’-]{_LETTERS})*|[{_UNSPACED}][{_MARKS}]*")
+# The same with its punctuation and the white space after it, so that these pieces join up to the text again.
+WORD_AND_SPACE = re.compile(rf"(?:[{_UNSPACED}][{_MARKS}]*|[^\s{_UNSPACED}]+)\s*")

@@ -96,7 +96,7 @@ class _Vocabulary:
             token: piece.removeprefix(prefix).removesuffix(suffix) or piece for token, piece in self.tokens.items()
         }
         self.merges = list(_merges(model, prefix))
-        self._parts = defaultdict(list)
+        self._parts: dict[int, list[int]] = defaultdict(list)
         for merge in self.merges:
             self._parts[merge.result] += [merge.left, merge.right]
 

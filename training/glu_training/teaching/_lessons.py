@@ -90,7 +90,9 @@ def _make_up(real: list[Text], rows: Dataset, data: TrainingData, room: int, see
     known = set(sources)
     varied = variations(sources, _rarity(rows.labels, len(real)), counts, wanted, seed)
     new = [text for text in dict.fromkeys(words + varied) if text and text not in known]
-    copies = data.held_out.copies(Texts(as_texts(new))) if new else []
+    if not new:
+        return []
+    copies = data.held_out.copies(Texts(as_texts(new)))
     return [text for text, is_copy in zip(new, copies, strict=True) if not is_copy]
 
 

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import random
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import numpy as np
 
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff"  # scripts with no spaces between words
-_MARKS = "\u0e31\u0e33-\u0e3a\u0e47-\u0e4e\u0eb1\u0eb3-\u0ebc\u0ec8-\u0ecd\u102b-\u103e\u17b6-\u17d3"  # of those
-_WORD = re.compile(rf"(?:[{_UNSPACED}][{_MARKS}]*|[^\s{_UNSPACED}]+)\s*")  # with the white space after it
+from glu_serving.words import WORD_AND_SPACE
+
 _PUNCTUATION = "!\"'()*,.:;?[]“”‘’…।"
 _MOST_WORDS = 200  # of a real text, that one made-up text draws on
 _CHANGED_SHARE = 0.3  # of a text's words, that are dropped or replaced
@@ -72,4 +70,4 @@ def variations(texts: Sequence[str], weights: np.ndarray, counts: Counter[str], 
 
 
 def _words(text: str) -> Words:
-    return _WORD.findall(text + " ")
+    return WORD_AND_SPACE.findall(text + " ")
