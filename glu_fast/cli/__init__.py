@@ -7,6 +7,7 @@ import gc
 import logging
 import signal
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 
 import typer
@@ -14,24 +15,44 @@ import typer
 from glu_serving.errors import GluError
 
 from .._support.terminal import plain
+from ._help import CommandWithHeadings, GroupWithHeadings
 
 # Each command is the function of that name in the module of that name.
-COMMANDS = (
-    *("demo", "inspect", "resample", "split", "compare", "train", "evaluate", "export", "predict", "serve", "run"),
-    *("experiment", "ingest", "clean", "augment", "pair"),
-)
+_HEADINGS = {
+    "The main path": ("inspect", "run", "predict", "serve"),
+    "The steps of run, one at a time": ("split", "resample", "train", "export", "evaluate"),
+    "Improve the data and the model": ("compare", "experiment"),
+    "Prepare texts": ("ingest", "clean", "augment", "pair"),
+    "Try it without data": ("demo",),
+}
+COMMANDS = {name: heading for heading, names in _HEADINGS.items() for name in names}
 
 
-def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
+def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     """The Typer application with these commands."""
-    app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False, no_args_is_help=True)
+    app = typer.Typer(
+        cls=GroupWithHeadings,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        add_completion=False,
+        no_args_is_help=True,
+    )
 
     @app.callback()
     def root() -> None:
-        """From an imbalanced multilabel text corpus to a production classifier."""
+        """From an imbalanced multilabel text corpus to a production classifier.
+
+        \b
+          glu-fast inspect reviews.csv
+          glu-fast run reviews.csv --compact -o model
+          glu-fast predict model/compact new.csv -o labelled.csv
+
+        Add --help to a command to see its flags.
+        """
 
     for name in commands:
-        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+        function = getattr(import_module(f"{__name__}.{name}"), name)
+        app.command(name, cls=CommandWithHeadings, rich_help_panel=COMMANDS[name])(function)
     return app
 
 

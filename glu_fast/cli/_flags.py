@@ -16,11 +16,12 @@ Flags = Mapping[str, tuple[Any, str, str]]  # name: (type, metavar, help)
 def with_flags(
     command: Command,
     name: str,
+    heading: str,
     flags: Flags,
     build: Callable[[dict[str, Any], dict[str, Any]], Any],
     spellings: Mapping[str, str] | None = None,
 ) -> Command:
-    """Replace the parameter `name` of a command with flags, which are listed after its own.
+    """Replace the parameter `name` of a command with flags, which its help lists under `heading`.
 
     The parameter's value is `build(given, others)`: the flags that were given, and the command's other arguments.
     `spellings` are for flags whose names Python does not allow.
@@ -34,9 +35,8 @@ def with_flags(
     own = inspect.signature(command, eval_str=True).parameters.values()
     parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own if parameter.name != name]
     for flag, (kind, metavar, text) in flags.items():
-        option = typer.Option(
-            (spellings or {}).get(flag, f"--{flag.replace('_', '-')}"), metavar=metavar or None, help=text
-        )
+        spelling = (spellings or {}).get(flag, f"--{flag.replace('_', '-')}")
+        option = typer.Option(spelling, metavar=metavar or None, help=text, rich_help_panel=heading)
         annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
         parameters.append(inspect.Parameter(flag, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
     wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -40,7 +40,7 @@ def resampling_options(command: Command) -> Command:
     for name, (kind, metavar, text) in _FLAGS.items():
         default = getattr(Resampling, name)
         flags[name] = (kind, metavar, text if default is None else f"{text}  [default: {default}]")
-    return with_flags(command, "resampling", flags, build)
+    return with_flags(command, "resampling", "Resampling", flags, build)
 
 
 def parse_keep(text: str) -> float | int:

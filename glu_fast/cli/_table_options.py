@@ -37,7 +37,7 @@ _FLAGS: Flags = {
 
 def table_options(command: Command) -> Command:
     """Replace a command's `options: ReadOptions` parameter with the flags that make it."""
-    return with_flags(command, "options", _FLAGS, _read_options)
+    return with_flags(command, "options", "Reading the data", _FLAGS, _read_options)
 
 
 def _read_options(given: dict[str, Any], others: dict[str, Any]) -> ReadOptions:

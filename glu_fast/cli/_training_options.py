@@ -44,7 +44,7 @@ _FLAGS: Flags = {
 
 def training_options(command: Command) -> Command:
     """Replace a command's `settings` parameter with the flags. Their seed is the command's `seed`."""
-    return with_flags(command, "settings", _FLAGS, _settings, spellings={"start_from": "--from"})
+    return with_flags(command, "settings", "Training", _FLAGS, _settings, spellings={"start_from": "--from"})
 
 
 def _settings(given: dict[str, Any], others: dict[str, Any]) -> TrainSettings:

@@ -42,7 +42,7 @@ def run(
     force: Annotated[bool, typer.Option("--force", help="Redo the stages whose data or settings changed.")] = False,
     json: Json = False,
 ) -> None:
-    """Split, resample, train, export, and score the bundle on the test part.
+    """Go from labelled texts to a tested bundle: split, train, export and score.
 
     Unless told how to resample, it trains on all rows, or on a huge corpus on fresh rows each epoch.
     After an interruption, the same command resumes.

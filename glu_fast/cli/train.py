@@ -1,4 +1,4 @@
-"""glu-fast train"""
+"""`glu-fast train`."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def train(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Fine-tune a classifier, calibrate its scores and tune its thresholds.
+    """Train a classifier, calibrate its scores and tune its thresholds.
 
     All training rows are used unless a resampling flag is given. After an interruption, the same command resumes.
     """
