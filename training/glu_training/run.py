@@ -200,6 +200,15 @@ class Run(Displayed):
         with np.load(self.folder / ROW_KEYS) as stored:
             return stored[part]
 
+    def trained_on(self, dataset: Dataset) -> np.ndarray | None:
+        """A mask of the rows that have the text of a training row. A run of format 1 does not know them."""
+        import numpy as np
+
+        from .validation import text_keys
+
+        keys = self.row_keys("train")
+        return None if keys is None else np.isin(text_keys(dataset), keys)
+
     def used_tokens(self) -> np.ndarray | None:
         """The ascending ids of the tokens in the training rows. A run of format 1 does not know them."""
         import numpy as np
