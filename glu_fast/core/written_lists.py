@@ -14,6 +14,7 @@ _NUMBERS = re.compile(r"[-+0-9.e\s]*[0-9.]")
 _STARTS_OBJECT = re.compile(rf"(\[\s*)?\{{\s*({_QUOTED}|\d+)\s*:")
 _CALL = re.compile(r"[\w.]+\(\s*([\[{].*[\]}])\s*(?:,\s*\w+=[^\[\]]*)?\)", re.DOTALL)  # tensor([0, 1], device=...)
 _NOTHING = r"(?:set|frozenset|c|list)\(\)|(?:character|integer|numeric)\(0\)"
+_TAGS = r"(?:<[^<>]+>)+"  # as Stack Exchange writes them
 _NAME_KEYS = ("name", "label", "category", "aspect", "tag", "title", "text", "value", "id")
 _VALUE_KEYS = ("polarity", "sentiment", "score", "confidence", "probability", "value")
 
@@ -27,7 +28,7 @@ COLLECTION = "(?s)^\\s*(?:{})".format(
             r"""c?\(\s*["'].*\)\s*$""",
             r"c?\([-\d\s,.]*\)\s*$",
             r"[\w.]+\(\s*[\[{].*\)\s*$",
-            rf"(?:{_NOTHING})\s*$",
+            rf"(?:{_NOTHING}|{_TAGS})\s*$",
         ]
     )
 )
@@ -39,6 +40,8 @@ def parse_collection(cell: str) -> list[str] | dict[str, str]:
     cell = cell.strip()
     if re.fullmatch(_NOTHING, cell):
         return []
+    if re.fullmatch(_TAGS, cell):
+        return [] if cell == "<NA>" else cell[1:-1].split("><")
     if call := _CALL.fullmatch(cell):
         cell = call[1]
     cell = cell.removeprefix("c")

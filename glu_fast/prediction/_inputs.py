@@ -16,7 +16,8 @@ import pyarrow as pa
 from glu_serving.errors import GluError
 
 from ..core.arrow import from_strings
-from ..tables import FileLayout, ReadOptions, is_paths, scan_dataset, text_lines
+from ..tables import FileLayout, ReadOptions, find_files, is_paths, scan_dataset, text_lines
+from ..tables.files import File
 
 
 class Source(Protocol):
@@ -76,9 +77,11 @@ def open_input(data: Any, options: ReadOptions, pair: bool, stack: ExitStack) ->
     is_piped = paths in ([], ["-"])
     if is_piped and not says_table:
         return Input([_Lines("Standard input", None, options.encoding, columns)], columns, line_schema, is_piped=True)
-    if paths and not says_table and all(map(_is_plain_text, paths)):
-        files = [_Lines(path, os.path.abspath(path), options.encoding, columns) for path in paths]
-        return Input(files, columns, line_schema, files=paths)
+    if paths and not says_table:
+        data = found = find_files(paths, options)
+        if all(map(_is_plain_text, found.files)):
+            sources = [_Lines(file.name, file.path, options.encoding, columns) for file in found.files]
+            return Input(sources, columns, line_schema, files=[*(file.path for file in found.files), *found.searched])
     if is_piped:
         data = Path(stack.enter_context(tempfile.TemporaryDirectory())) / f"input.{options.format or 'csv'}"
         with open(data, "wb") as copy:  # tables are read more than once
@@ -90,8 +93,8 @@ def open_input(data: Any, options: ReadOptions, pair: bool, stack: ExitStack) ->
     return Input(scan.parts, scan.reading.texts, scan.schema, scan.layout, scan.inputs, is_piped, scan.reading.added)
 
 
-def _is_plain_text(path: str) -> bool:
-    if not (path.lower().endswith(".txt") and Path(path).is_file()):
+def _is_plain_text(file: File) -> bool:
+    if file.format != "txt" or file.is_packed or file.filesystem is not None:
         return False
-    with open(path, "rb") as file:
-        return b"__label__" not in file.read(1 << 16)
+    with open(file.path, "rb") as stream:
+        return b"__label__" not in stream.read(1 << 16)

@@ -13,6 +13,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         "._passes": ["Survey", "read_rows", "scan_datasets", "survey"],
         "._reading": ["scan_dataset"],
         "._scan": ["Scan"],
+        "._sources": ["find_files"],
         "._text_lines": ["text_lines"],
         ".columns": ["find_column"],
         "._writer": ["TableWriter", "check_table_output", "write_table"],

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from .columns import name_key, tidy
 
+POLARITY = re.compile(r"pos|neg|neut?|(posi|nega)ti(ve|f)|ne(u)?tral|mixed|conflict|good|bad|[-+]")
 _FLAGS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "x", "✓", "✔", "ya"], True),
     **dict.fromkeys(["", "0", "false", "f", "no", "n", "tidak"], False),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow as pa
 from glu_serving.errors import GluError, listing
 
 from ..core.arrow import as_strings, is_list, is_string, take
-from ._cells import flag, is_number, is_share, value_key
+from ._cells import flag, is_number, is_share, number, value_key
 from ._label_layout import mostly_flags, numbered_stem, value_counts
 from .columns import TEXT_NAMES, name_key, tidy
 from .options import ReadOptions, join_names
@@ -27,6 +28,7 @@ _ABOUT_ANOTHER = re.compile(r"(.+?)[\W_]+(confidence|conf|agreement|score|probab
 _BOOKKEEPING = re.compile(r"(.*[\W_])?(id|idx|index|no|url|date|time|split|fold|cosine)")
 _COUNTER = re.compile(r"(.*[\W_])?(id|idx|index)|no|split|fold")
 _DATE = re.compile(r"[\d\W]+([ap]m|z|utc)?|\S+://\S+", re.IGNORECASE)
+_MEASUREMENT_OR_DATE = re.compile(r"-?\d*\.(?!5$)\d+|\d+[-/]\d+[-/]\d+.*")  # 4.5 may be a rating
 _SAMPLE_ROWS = 2_000
 
 
@@ -43,6 +45,7 @@ def detect_texts(sample: pa.Table, taken: set[str], prefix: str = "") -> list[st
     """The text column, or the two of a pair file. The `prefix` of nested fields is no part of their names."""
     free = [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
     by_key = {name_key(name.removeprefix(prefix)): name for name in free}
+    _check_is_table(sample, free)
     if "text_a" in by_key and "text_b" in by_key:
         return [by_key["text_a"], by_key["text_b"]]
     if "text" in by_key:
@@ -56,12 +59,22 @@ def detect_texts(sample: pa.Table, taken: set[str], prefix: str = "") -> list[st
         return choices
     if choices:
         raise GluError(f"Several columns could be the text: {listing(choices)}. Choose one with --text.")
-    if len(sample) == 1 and not strings and any(is_list(field.type) for field in sample.schema):
-        raise GluError("The file holds one object, not a table. Save its records as a JSON array or as JSON Lines.")
     fields = [
         f"{name}.{field.name}" for name in free if pa.types.is_struct(sample[name].type) for field in sample[name].type
     ]
     raise GluError(f"No column looks like text. Choose one with --text: {listing(free + fields, 30)}.")
+
+
+def _check_is_table(sample: pa.Table, free: list[str]) -> None:
+    """Refuse a single object that holds the records or the columns, as {"data": [...]} does."""
+    if len(sample) != 1 or not (lists := [name for name in free if is_list(sample[name].type)]):
+        return
+    strings = [name for name in free if is_string(sample[name].type)]
+    if not any(name_key(name) in TEXT_NAMES or _is_prose(sample[name]) for name in strings):
+        raise GluError(
+            f"The file holds one object, with its rows inside {listing(lists)}. "
+            "Save its records as a JSON array or as JSON Lines."
+        )
 
 
 def _is_prose(column: pa.ChunkedArray) -> bool:
@@ -100,7 +113,7 @@ def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> li
     free = [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
     remarks = _remarks(sample.column_names)
     free = [name for name in free if "binary" not in str(sample[name].type) and name not in remarks]
-    named = [name for name in free if _LABEL_NAME.fullmatch(name_key(name))]
+    named = named_as_labels(free)
     nested = [name for name in free if pa.types.is_nested(sample[name].type)]
     counts = {name: value_counts(sample[name]) for name in free if name not in nested}
     plain = [name for name in counts if name in named or not _BOOKKEEPING.fullmatch(name_key(name))]
@@ -129,6 +142,11 @@ def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> li
     )
 
 
+def named_as_labels(columns: Sequence[str]) -> list[str]:
+    """Those with a name such as "label" or "topic"."""
+    return [name for name in columns if _LABEL_NAME.fullmatch(name_key(name))]
+
+
 def _remarks(columns: list[str]) -> set[str]:
     """The columns that say something about another, as food:confidence does about food."""
     keys = set(map(name_key, columns))
@@ -150,6 +168,9 @@ def _flag_runs(columns: list[str], counts: dict[str, Counter[str]], options: Rea
     shares = {name for name in counts if _holds_shares(counts[name]) and not _BOOKKEEPING.fullmatch(name_key(name))}
     if options.at_least is not None or shares & flags:
         flags |= shares
+    if options.at_least is not None and options.at_least > 1:
+        votes = {name for name in counts if _holds_numbers_around(counts[name], options.at_least)}
+        flags |= {name for name in votes if not _BOOKKEEPING.fullmatch(name_key(name))}
     flags = {name for name in flags if not _COUNTER.fullmatch(name_key(name))}
     empty = {name for name in counts if not set(counts[name]) - {""}}
     blank_zero = not any(value and flag(value) is False for name in flags for value in counts[name])
@@ -164,6 +185,13 @@ def _flag_runs(columns: list[str], counts: dict[str, Counter[str]], options: Rea
         if filled := [at for at, name in enumerate(run) if name in flags]:
             found.append(run if blank_zero else run[filled[0] : filled[-1] + 1])
     return found
+
+
+def _holds_numbers_around(counts: Counter[str], cut: float) -> bool:
+    """As counts of votes and marks on a scale do."""
+    amounts = [number(value) for value in counts if value]
+    known = [amount for amount in amounts if amount is not None]
+    return 0 < len(known) == len(amounts) and min(known) <= cut <= max(known)
 
 
 def _holds_flags_or_signs(counts: Counter[str]) -> bool:
@@ -183,6 +211,8 @@ def _without_truth_values(run: list[str], counts: dict[str, Counter[str]]) -> li
 def _sharing_values(names: list[str], counts: dict[str, Counter[str]], options: ReadOptions) -> list[list[str]]:
     """Columns that draw on one stock of values, as aspects and slots do."""
     absent = set(map(value_key, options.absent.split(","))) if options.absent is not None else set()
+    if absent and options.partial_labels:
+        absent.add("-1")  # so that an aspect which nobody has judged yet counts too
     groups: list[tuple[list[str], set[str]]] = []
     for name in names:
         values = set(counts[name]) - {""}
@@ -213,7 +243,7 @@ def _repeats(counts: Counter[str]) -> bool:
     """Whether cells name the same few things again, as labels do and ids and measurements do not."""
     pieces: Counter[str] = Counter()
     for value, count in counts.items():
-        if re.fullmatch(r"-?\d*\.\d+|\d+[-/]\d+[-/]\d+.*", value):
+        if _MEASUREMENT_OR_DATE.fullmatch(value):
             return False
         for piece in re.split("[,;|]", value):
             pieces[piece.strip(" []'\"")] += count

@@ -7,26 +7,21 @@ import shlex
 from collections import Counter
 from difflib import get_close_matches
 
-import numpy as np
 import pyarrow as pa
 
 from glu_serving.errors import GluError, listing
 
-from ..core.arrow import as_strings, encode, lengths, take
-from ..core.identity import whole_texts
-from ._cells import flag, is_number, value_key
-from ._entries import RowError
-from ._label_layout import POLARITY, Findings
+from ..core.arrow import as_strings
+from ._cells import POLARITY, flag, is_number, value_key
+from ._label_layout import Findings
+from ._repeats import merging_advice
 from ._separators import joined_names
 from .columns import name_key, tidy
 from .options import ReadOptions
 
 _FEWEST_ROWS = 10  # fewer show no pattern
 _MOST_TALLY_ROWS = 12
-_ROWS_COMPARED = 1_000
 _NOTHING = re.compile(r"[-–—?./_]+|#?n[/.]?a\.?|none|null|nan|nil|not mentioned|unknown")
-_RATER = re.compile(r"(.*[\W_])?(rater|annotator|worker|coder|judge|labell?er)([\W_].*|id)?")
-_ID = re.compile(r"(.*[\W_])?(id|idx|key)")
 _AS_WRITTEN = "If the data is right as it stands, add --as-written."
 
 
@@ -43,9 +38,11 @@ def raise_doubts(sample: pa.Table, texts: list[str], findings: Findings, options
         return
     if reader.kind == "names" and options.separator is None:
         _doubt_joined_names(findings)
-    if len(sample) >= _FEWEST_ROWS and options.merge_by is None:
-        _doubt_repeated_texts(sample, texts, findings)
-    if len(sample) >= _FEWEST_ROWS and options.absent is None and not options.skip_unlabelled:
+    if len(sample) < _FEWEST_ROWS:
+        return
+    if options.merge_by is None and (advice := merging_advice(sample, texts, findings)):
+        raise GluError(f"{advice} {_AS_WRITTEN}")
+    if options.absent is None and not options.skip_unlabelled:
         _doubt_blanks(findings, len(sample))
 
 
@@ -85,6 +82,18 @@ def _doubt_blanks(findings: Findings, n_rows: int) -> None:
             f"Column {_column(findings)} holds one class a row, but {findings.blank_rows:,} of its cells are empty, "
             "which would make the task multilabel. To leave those rows out, add --skip-unlabelled. "
             'If an empty cell means that no label applies, add --absent "".'
+        )
+
+
+def doubt_unseen_texts(tool: str, answers: pa.ChunkedArray, options: ReadOptions) -> None:
+    """For a tool that also exports the texts which nobody has looked at."""
+    if options.settled or options.absent is not None or options.skip_unlabelled or len(answers) < _FEWEST_ROWS:
+        return
+    blanks = sum(cell in ("", "[]") for cell in as_strings(answers).to_pylist())
+    if blanks > len(answers) / 10:
+        raise GluError(
+            f"{blanks:,} of {len(answers):,} texts have no label, and {tool} also exports those that nobody has "
+            'looked at. To leave them out, add --skip-unlabelled. If no label applies to them, add --absent "".'
         )
 
 
@@ -149,53 +158,3 @@ def _is_compound(value: str, usual: list[str]) -> bool:
     """As neut_pos is."""
     pieces = re.split(r"[\W_]+", value)
     return len(pieces) > 1 and any(piece in usual for piece in pieces)
-
-
-def _doubt_repeated_texts(sample: pa.Table, texts: list[str], findings: Findings) -> None:
-    """One row for each text and label, or for each text and rater."""
-    sizes = np.concatenate([lengths(as_strings(chunk)) for chunk in sample[texts[0]].chunks])
-    step = 1 + len(sizes) // _ROWS_COMPARED
-    picked = np.flatnonzero((sizes % step == sizes.max() % step) & (sizes > 0))  # by length, so with all their copies
-    if len(picked) < _ROWS_COMPARED // 10 < len(sizes):
-        picked = np.flatnonzero((sizes % step == np.bincount(sizes % step).argmax()) & (sizes > 0))
-    picked = picked[: 3 * _ROWS_COMPARED]
-    text_of_row = encode(whole_texts(*map(as_strings, take(sample.select(texts), picked).columns)))[0]
-    copies = np.bincount(text_of_row)
-    repeated = copies > 1
-    if repeated.sum() < max(4, 0.02 * len(copies)):
-        return
-    rows = take(sample, picked)
-    try:
-        labels = findings.reader.read(rows)
-    except RowError:
-        return
-    label_sets: dict[tuple[str, ...], int] = {}
-    set_of_row = [label_sets.setdefault(labels.names_of(row), len(label_sets)) for row in range(len(labels))]
-    opinions = _distinct_per_text(text_of_row, np.array(set_of_row))
-    others = [name for name in rows.column_names if name not in (*texts, *findings.reader.columns)]
-    ids = [name for name in others if _ID.fullmatch(name_key(name)) and _identifies(rows[name], text_of_row)]
-    merge = f"--merge-by {shlex.quote(tidy((ids or texts)[0]))}"
-    always_differ = (opinions == copies)[repeated].mean() >= 0.9
-    has_raters = any(_RATER.fullmatch(name_key(name)) for name in others)
-    evenly_rated = 3 <= np.median(copies) <= 20 and (copies == np.median(copies)).mean() >= 0.8
-    if findings.one_class and always_differ and not has_raters and (ids or repeated.mean() >= 0.12):
-        raise GluError(
-            "Texts are repeated with another class each time, as if there were one row for each text and label. "
-            f"To give each text all its labels, add {merge}. {_AS_WRITTEN}"
-        )
-    if (has_raters or ids or evenly_rated) and repeated.mean() >= 0.5 and (opinions > 1)[repeated].mean() >= 0.1:
-        by_names = findings.reader.kind == "names" and not findings.reader.keys
-        raise GluError(
-            "Most texts are repeated, some with other labels, as if there were one row for each text and rater. "
-            f"To take each text's majority, add {merge}{' --at-least 0.51' if by_names else ''}. {_AS_WRITTEN}"
-        )
-
-
-def _distinct_per_text(text_of_row: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    return np.bincount(np.unique(text_of_row.astype(np.int64) << 32 | codes) >> 32)
-
-
-def _identifies(column: pa.ChunkedArray, text_of_row: np.ndarray) -> bool:
-    """Whether a column has one value for each text, and another for every other text."""
-    codes, values = encode(column)
-    return len(values) == text_of_row.max() + 1 and _distinct_per_text(text_of_row, codes).max() == 1

@@ -18,9 +18,8 @@ from ..core.written_lists import COLLECTION, parse_collection
 
 T = TypeVar("T")
 
-PUNCTUATION = tuple(
-    "|;,；，؛،、"
-)  # where a column holds several, the earlier separates and the later is part of a name
+# Where a column holds several of these, the earlier separates and the later is part of a name.
+PUNCTUATION = tuple("|;,；，؛،、")
 _ENDS_NAMES = ("#", "+")  # as in c# and c++
 _SHIELD = "\x01"  # stands for a separator within a name while a cell is split
 _NAME = r"""[^'",\\\n]+"""
@@ -107,6 +106,8 @@ def items_of(column: Column, key: str | None = None) -> Items:
 
 
 def split_cells(column: Column, separators: Separators) -> Cells:
+    if pa.types.is_struct(column.type) and [field.name for field in column.type] == ["choices"]:  # Label Studio's
+        return split_cells(whole(column).flatten()[0], separators)
     if pa.types.is_struct(column.type):
         fields = zip(column.type, whole(column).flatten(), strict=True)
         return Cells(np.arange(len(column)), [items_of(values, key.name) for key, values in fields], _NO_ITEMS)

@@ -16,17 +16,17 @@ import pyarrow.compute as pc
 from glu_serving.errors import GluError, listing
 
 from ..core.arrow import Column, encode, is_string, plain_flags
-from ._cells import flag, is_number, is_share, label_name, number, value_key
-from ._entries import Cells, Items, RowError, Separators, items_of, split_cells, split_distinct
+from ..core.written_lists import COLLECTION
+from ._cells import POLARITY, flag, is_number, is_share, label_name, number, value_key
+from ._entries import PUNCTUATION, Cells, Items, RowError, Separators, items_of, split_cells, split_distinct
 from ._label_names import read_label_names
 from ._label_reader import LabelReader, check_label_count
 from ._renaming import Renaming
 from ._separators import find_separators
 from .columns import name_key
-from .exports.hugging_face import class_names
+from .exports.hugging_face import class_names, with_class_names
 from .options import ReadOptions
 
-POLARITY = re.compile(r"pos|neg|neut?|(posi|nega)ti(ve|f)|ne(u)?tral|mixed|conflict|good|bad|[-+]")
 _MOST_CLASSES_WITH_DECIMALS = 30  # ratings in halves are classes; more values are measurements
 
 
@@ -59,7 +59,29 @@ def choose_reader(sample: pa.Table, columns: dict[str, str], options: ReadOption
         unjudged=frozenset(unjudged),
         renaming=Renaming.of(options),
     )
-    return _for_one_column(sample, reader, options) if len(columns) == 1 else _for_columns(sample, reader, options)
+    if len(columns) == 1 and not _is_aspect(sample[first], reader):
+        return _for_one_column(sample, reader, options)
+    value_names = {name: names for name, names in aspect_names(sample.schema, options).items() if name in columns}
+    reader = replace(reader, value_names=value_names)
+    if value_names and not options.label_names:
+        reader = replace(reader, listed=())
+    return _for_columns(with_class_names(sample, value_names), reader, options)
+
+
+def aspect_names(schema: pa.Schema, options: ReadOptions) -> dict[str, dict[str, str]]:
+    """The name of each id, for the Hugging Face columns whose ids are not 0 for no and 1 for yes."""
+    if options.at_least is not None or any(map(is_number, (options.absent or "").split(","))):
+        return {}  # the options speak of the ids themselves
+    named = {field.name: class_names(schema, field.name) for field in schema if not pa.types.is_nested(field.type)}
+    return {column: names for column, names in named.items() if len(names) > 2 or flag(names.get("0", ""))}
+
+
+def _is_aspect(column: Column, reader: LabelReader) -> bool:
+    """Whether --with-values applies to a lone column: each cell is one value, not a list or an object."""
+    if not reader.with_values or pa.types.is_nested(column.type):
+        return False
+    values = [value for value in value_counts(column) if value not in reader.renaming.rules]
+    return not any(re.match(COLLECTION, value) or set(value) & set(PUNCTUATION) for value in values)
 
 
 def value_counts(column: Column) -> Counter[str]:
@@ -238,12 +260,13 @@ def _is_cut(numbers: list[str], reader: LabelReader, options: ReadOptions) -> bo
 
 def _plain_findings(reader: LabelReader, cells: Cells, weights: np.ndarray) -> Findings:
     plain = cells.plain
+    values = Counter(map(label_name, plain.values))
     if any(len(items.owners) for items in cells.written):
-        return Findings(reader, Counter(map(label_name, plain.values)))
+        return Findings(reader, values)
     levels = np.bincount(plain.owners[plain.where(label_name)], minlength=cells.size)
     one_class = bool(len(plain.owners)) and levels.max() == 1
     blank_rows = int(weights[levels == 0].sum()) if one_class else 0
-    return Findings(reader, Counter(map(label_name, plain.values)), bool(one_class), blank_rows)
+    return Findings(reader, values, bool(one_class), blank_rows)
 
 
 def _vector_width(entries: list[Items], any_numbers: bool) -> int:

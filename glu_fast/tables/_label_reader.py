@@ -14,10 +14,11 @@ from glu_serving.errors import GluError, listing
 from ..core.arrays import offsets
 from ..core.arrow import as_strings, plain_flags
 from ..core.labels import Labels
-from ._cells import flag, is_number, is_share, label_name, number, value_key
+from ._cells import POLARITY, flag, is_number, is_share, label_name, number, value_key
 from ._entries import PUNCTUATION, Cells, Items, RowError, Separators, items_of, split_cells
 from ._renaming import Renaming, relabel
 from .columns import name_key
+from .exports.hugging_face import with_class_names
 from .options import MAX_LABELS
 
 Pairs = tuple[np.ndarray, np.ndarray]  # rows or cells, and the label that each has
@@ -41,6 +42,7 @@ class LabelReader:
     minus_one_is_no: bool = False  # as in vectors of 1 and -1
     unjudged: frozenset[str] = frozenset()  # the values that mean "not annotated"
     renaming: Renaming = field(default_factory=Renaming)
+    value_names: dict[str, dict[str, str]] = field(default_factory=dict)  # of aspect columns that hold ids
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -60,6 +62,7 @@ class LabelReader:
 
     def read_as_written(self, table: pa.Table) -> Labels:
         """The labels before any is renamed or dropped."""
+        table = with_class_names(table, self.value_names)
         positions = {name: at for at, name in enumerate(self._written_names)}
         if self.kind == "flags" and self.at_least is None:
             flags = [plain_flags(table[column]) for column in self.columns]
@@ -243,6 +246,8 @@ def _advice(value: str) -> str:
         return "To count a share of a half or more as 1, add --at-least 0.5."
     if is_number(value):
         return "Correct it, leave the column out of --labels, or give the lowest number that counts with --at-least."
+    if POLARITY.fullmatch(value_key(value)):
+        return 'To count any opinion as a mention, add --absent "". To make each its own label, add --with-values.'
     return "Correct it, leave the column out of --labels, or say what it means with --map VALUE=1 or --map VALUE=0."
 
 

@@ -34,7 +34,7 @@ def merge_rows(table: pa.Table, column: str, apart: np.ndarray, reader: LabelRea
 
 def _label_columns(table: pa.Table, group_of_row: np.ndarray, reader: LabelReader) -> dict[str, Column]:
     first = next(iter(reader.columns))
-    if reader.kind == "aspects":
+    if reader.kind == "aspects" or reader.value_names:
         return {name: _commonest(table[name], group_of_row) for name in reader.columns}
     if reader.kind == "slots" or reader.with_values:
         raise GluError("--merge-by needs the labels as one column of names, or as a column for each label or aspect.")

@@ -103,7 +103,10 @@ def open_data(source: Any, options: ReadOptions | None, hold: bool = False, text
     parts = list(chain.from_iterable(thread_map(lambda file: _divide(file, part_options, part_bytes), files)))
     hold = hold or (is_small and _held_within_bounds(parts))
     paths = list(dict.fromkeys(file.path if file.filesystem else Path(file.path) for file in files if file.path))
-    return Opened(parts, _sample(parts, options, hold), hold, options, paths, [*paths, *found.searched])
+    sample = _sample(parts, options, hold)
+    return Opened(
+        parts, sample, hold, options, paths, [*paths, *found.searched], added=("labels",) if are_lines else ()
+    )
 
 
 def _is_plain_text(file: File, options: ReadOptions) -> bool:
@@ -111,7 +114,10 @@ def _is_plain_text(file: File, options: ReadOptions) -> bool:
     if file.format != "txt":
         return False
     with naming(file, options):
-        first_line = file.head(options).decode("utf-8-sig", "ignore").lstrip().partition("\n")[0].strip()
+        head = file.head(options).decode("utf-8-sig", "ignore")
+    if "__label__" in head:
+        return False
+    first_line = head.lstrip().partition("\n")[0].strip()
     names = re.split("[,;|\t]", first_line.replace('"', ""))
     is_header = len(names) > 1 and all(
         re.fullmatch(r"[\w.-]*( [\w.-]+)?", name, re.ASCII) and name[:1] != " " for name in names

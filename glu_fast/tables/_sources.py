@@ -36,7 +36,9 @@ class Found(NamedTuple):
 
 
 def find_files(source: Any, options: ReadOptions) -> Found:
-    """Each file once. Data that is in memory counts as one file."""
+    """Each file once. Data that is in memory counts as one file, and files that were found before stay as they are."""
+    if isinstance(source, Found):
+        return source
     if hasattr(type(source), "get_fragments"):
         return Found(_of_arrow_dataset(source), [])
     if not is_paths(source):

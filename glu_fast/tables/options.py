@@ -89,6 +89,11 @@ class ReadOptions:
         """`label_names`, unless it holds the names themselves."""
         return None if (self.label_names or "{").startswith("{") else self.label_names
 
+    @property
+    def named_labels(self) -> list[str]:
+        """The names and ranges in `labels`."""
+        return split_names(" ".join((self.labels or "").split()))
+
     def mapping(self) -> dict[str, list[str]]:
         """What each label or value in `map` becomes."""
         rules: dict[str, list[str]] = {}

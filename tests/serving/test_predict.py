@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import subprocess
@@ -168,3 +169,14 @@ def test_a_table_in_memory(model, tmp_path, frame):
 def test_a_folder_for_a_cluster_is_asked_for_at_once(model, table, tmp_path):
     with pytest.raises(GluError, match="folder"):
         predict_files(model, table, tmp_path / "out.csv", scheduler=object())
+
+
+def test_a_folder_of_text_files_adds_no_column_of_its_own(model, tmp_path):
+    (tmp_path / "texts").mkdir()
+    (tmp_path / "texts" / "a.txt").write_text("one text\n\nanother\n")
+    (tmp_path / "b.txt.gz").write_bytes(gzip.compress(b"packed\n"))
+    for source, texts in (("texts", ["one text", "", "another"]), ("b.txt.gz", ["packed"])):
+        predict_files(model, tmp_path / source, tmp_path / "out.parquet", force=True)
+        written = pq.read_table(tmp_path / "out.parquet")
+        assert written.column_names == ["text", "predicted_labels", "predicted_scores"]
+        assert written["text"].to_pylist() == texts

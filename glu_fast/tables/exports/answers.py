@@ -39,8 +39,9 @@ class Export:
     texts_within: str | None = None  # the column of objects that holds the texts
     bookkeeping: Sequence[str] = ()  # columns that are never the text
     spell: Callable[[list[str]], str] = one_or_list  # how labels are written in a cell of text
-    separator: str = ""
-    any_column: bool = False  # the questions are not known, and are found as label columns are
+    separator: str = ""  # which `spell` puts between labels
+    any_column: bool = False  # other columns may be questions too, and are found as label columns are
+    lists_unseen: bool = False  # a text that nobody looked at is exported like one to which no label applies
 
     def question(self, name: str) -> str | None:
         """The question that a name in --labels stands for."""
@@ -52,6 +53,7 @@ class Tally(NamedTuple):
     table: pa.Table  # one row a text, with a column for each question
     skipped: dict[str, int]  # records or answers that gave no label, by reason
     merged: int  # records that joined an earlier one
+    names_labels: bool  # whether any answer names a label
 
 
 def names_in(value: Any) -> list[str]:
@@ -91,7 +93,9 @@ def tally(export: Export, table: pa.Table, texts: Sequence[str], questions: Sequ
         result = with_column(
             result, SOURCE_LINE, from_strings(["\n".join(lines[at] for at in rows) for rows, _ in kept])
         )
-    return Tally(result, dict(skipped), sum(len(rows) - 1 for rows, _ in kept))
+    merged = sum(len(rows) - 1 for rows, _ in kept)
+    given = (answer for _, item in kept for answers in item.values() for answer in answers)
+    return Tally(result, dict(skipped), merged, any(answer.chosen or answer.asked for answer in given))
 
 
 def _verdicts(answers: list[Answer]) -> dict[str, bool]:

@@ -7,12 +7,15 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from ...core.arrow import is_list
+from ...core.written_lists import parse_collection
 from ..nested import objects_of
 from .answers import Answer, Export, names_in
 
@@ -42,7 +45,10 @@ def recognise(table: pa.Table) -> Export | None:
 
     questions = [name for name, records in responses.items() if all(map(_hold_labels, records))]
     bookkeeping = [name for name in table.column_names if name.partition(".")[0] in (*responses, "status", "id")]
-    return Export("Argilla", questions, answers, None, "fields" if shape is _nested else None, bookkeeping)
+    texts_within = "fields" if shape is _nested else None
+    if shape is _annotation and "inputs" in table.column_names and not any(_column(table, "text")):
+        texts_within = "inputs"
+    return Export("Argilla", questions, answers, texts_within=texts_within, bookkeeping=bookkeeping)
 
 
 def _hold_labels(responses: list[Response]) -> bool:
@@ -82,9 +88,22 @@ def _flat(table: pa.Table) -> Responses:
         if name.endswith(".responses") and f"{name}.users" in table.column_names:
             records = responses[name.removesuffix(".responses")] = []
             for values, statuses in zip(_column(table, name), _column(table, f"{name}.status"), strict=True):
-                values = values if isinstance(values, list) else []
-                records.append(list(map(Response, values, statuses or [None] * len(values))))
+                values = _listed(values)
+                records.append(list(map(Response, values, _listed(statuses) or [None] * len(values))))
     return responses
+
+
+def _listed(cell: Any) -> list[Any]:
+    """In a CSV file, a list is as Python or NumPy prints it, perhaps with lists or arrays inside."""
+    if not isinstance(cell, str) or not cell:
+        return cell if isinstance(cell, list) else []
+    try:
+        if re.match(r"\[(\[|array\()", cell):
+            inner = re.sub(r"array\((\[.*?\]),\s*dtype=\w+\)", r"\1,", cell, flags=re.DOTALL)
+            return list(ast.literal_eval(inner))
+        return list(parse_collection(cell))
+    except (ValueError, SyntaxError, TypeError, RecursionError):
+        return [{}]  # spans or a ranking, which are no labels
 
 
 def _feedback(table: pa.Table) -> Responses:

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError, listing
 
-from ..columns import tidy
+from ...core.arrow import encode, from_numpy, from_strings
+from ..columns import tidy, with_column
 
 
 def class_names(schema: pa.Schema, column: str) -> dict[str, str]:
@@ -24,13 +25,27 @@ def class_names(schema: pa.Schema, column: str) -> dict[str, str]:
         return {}
 
 
+def with_class_names(table: pa.Table, names: dict[str, dict[str, str]]) -> pa.Table:
+    """With the names in place of the ids, in each column that `names` has."""
+    for column, name_of in names.items():
+        codes, ids = encode(table[column])
+        values = from_strings([name_of.get(value, value) for value in ids.to_pylist()])
+        table = with_column(table, column, values.take(from_numpy(codes)))
+    return table
+
+
 def saved_files(folder: str, names: list[str], read: Callable[[str], bytes]) -> list[str] | None:
     """The data files, if `save_to_disk` wrote this folder. Beside them may lie caches, which hold the rows again."""
     if "dataset_dict.json" in names:
         splits = sorted({name.partition("/")[0] for name in names if "/" in name})
-        raise GluError(
-            f"{folder} holds several splits, which must not be mixed. Name one of its folders: {listing(splits)}."
-        )
+        if len(splits) != 1:
+            raise GluError(
+                f"{folder} holds several splits, which must not be mixed. Name one of its folders: {listing(splits)}."
+            )
+        within = f"{splits[0]}/"
+        inside = [name.removeprefix(within) for name in names if name.startswith(within)]
+        saved = saved_files(f"{folder}/{splits[0]}", inside, lambda name: read(within + name))
+        return saved and [within + name for name in saved]
     if "state.json" not in names or "dataset_info.json" not in names:
         return None
     try:

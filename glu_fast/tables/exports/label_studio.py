@@ -1,7 +1,9 @@
-"""Label Studio's exports. A question is the name of a Choices or Taxonomy tag.
+"""Label Studio's exports. A question is the name of a Choices, Taxonomy or Rating tag.
 
-JSON has a record for each task, with its `data` and all its `annotations`. CSV and JSON-MIN have a record for each
-annotation, with a column for each question: one choice is its name, and several are {"choices": [...]}.
+- JSON has a record for each task, with its `data` and all its `annotations`.
+- CSV, TSV and JSON-MIN have a record for each annotation, with a column for each question. One choice is written as
+  its name, and several as {"choices": [...]}.
+- A target storage has a file for each annotation, with its `result` and its `task`.
 """
 
 from __future__ import annotations
@@ -12,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...core.arrow import as_strings, to_json
-from ..nested import objects_of
+from ..nested import objects_of, with_fields
 from .answers import Answer, Export, names_in
 
 _TOOL = "Label Studio"
@@ -20,11 +22,19 @@ _BOOKKEEPING = ["id", "annotation_id", "annotator", "created_at", "updated_at", 
 
 
 def recognise(table: pa.Table) -> Export | None:
-    columns = table.column_names
-    if {"annotation_id", "annotator", "id"} <= set(columns) and {"lead_time", "created_at"} & set(columns):
+    columns = set(table.column_names)
+    if {"annotation_id", "annotator", "id"} <= columns and {"lead_time", "created_at"} & columns:
         return _flat(table)
+    if {"result", "task", "was_cancelled"} <= columns:
+        return _stored(table)
     holder = next((name for name in ("annotations", "completions") if name in columns), None)
-    return _tasks(objects_of(table[holder])) if holder and "data" in columns else None
+    if holder is None or "data" not in columns:
+        return None
+    return _tasks([_objects_in(cell) for cell in objects_of(table[holder])], texts_within="data")
+
+
+def _objects_in(cell: Any) -> list[dict[str, Any]]:
+    return [item for item in cell if isinstance(item, dict)] if isinstance(cell, list) else []
 
 
 def _choices(value: Any) -> list[str]:
@@ -33,35 +43,45 @@ def _choices(value: Any) -> list[str]:
         return [name for item in value for name in _choices(item)]
     if isinstance(value, dict):
         paths = [" > ".join(names_in(path)) for path in value.get("taxonomy") or ()]
-        return paths + names_in(value.get("choices"))
+        return paths + names_in(value.get("choices")) + names_in(value.get("rating"))
     return names_in(value)
 
 
-def _tasks(cells: list[Any]) -> Export | None:
-    tasks = [[item for item in cell if isinstance(item, dict)] if isinstance(cell, list) else [] for cell in cells]
+def _results(annotation: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
+    """Each question that an annotation answers, with its choices."""
+    for result in _objects_in(annotation.get("result")):
+        if isinstance(result.get("value"), dict):
+            yield str(result.get("from_name")), _choices(result["value"])
+
+
+def _tasks(tasks: list[list[dict[str, Any]]], texts_within: str, item: list[str] | None = None) -> Export | None:
+    """From the annotations of each record."""
     if not any("result" in annotation for task in tasks for annotation in task):
         return None
 
-    def results(annotation: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
-        for result in annotation.get("result") or ():
-            if isinstance(result, dict) and isinstance(result.get("value"), dict):
-                yield str(result.get("from_name")), _choices(result["value"])
-
     def answers(question: str) -> Iterator[Answer]:
         for row, task in enumerate(tasks):
-            given = [item for item in task if not (item.get("was_cancelled") or item.get("skipped"))]
+            given = [found for found in task if not (found.get("was_cancelled") or found.get("skipped"))]
             yield from [Answer(row, skipped="cancelled")] * (len(task) - len(given))
             if not task:
                 yield Answer(row, skipped="unanswered")
-            for annotation in [item for item in given if item.get("ground_truth")] or given:
-                yield Answer(row, [name for tag, names in results(annotation) if tag == question for name in names])
+            for annotation in [found for found in given if found.get("ground_truth")] or given:
+                yield Answer(row, [name for tag, names in _results(annotation) if tag == question for name in names])
 
-    questions = dict.fromkeys(tag for task in tasks for item in task for tag, names in results(item) if names)
-    return Export(_TOOL, list(questions), answers, texts_within="data")
+    questions = dict.fromkeys(tag for task in tasks for found in task for tag, names in _results(found) if names)
+    return Export(_TOOL, list(questions), answers, item=item, texts_within=texts_within)
+
+
+def _stored(table: pa.Table) -> Export | None:
+    if not with_fields(table, ["task.data"])["task.data"].null_count < len(table):
+        return None
+    keys = [key for key in ("result", "was_cancelled", "ground_truth") if key in table.column_names]
+    annotations = zip(*(objects_of(table[key]) for key in keys), strict=True)
+    return _tasks([[dict(zip(keys, cells, strict=True))] for cells in annotations], "task.data", item=[])
 
 
 def _flat(table: pa.Table) -> Export:
-    """Nothing tells a question's column from a column of the task's data."""
+    """A question that only ever has one choice looks like any column of the task's data."""
 
     def answers(question: str) -> Iterator[Answer]:
         annotation_ids = as_strings(table["annotation_id"]).to_pylist()
@@ -71,4 +91,9 @@ def _flat(table: pa.Table) -> Export:
     def spell(names: list[str]) -> str:
         return to_json({"choices": names}) if len(names) > 1 else "".join(names)
 
-    return Export(_TOOL, [], answers, item=["id"], bookkeeping=_BOOKKEEPING, spell=spell, any_column=True)
+    def is_question(name: str) -> bool:
+        cells = objects_of(table[name].slice(0, 2_000))
+        return any(_choices(_objects_in(cell if isinstance(cell, list) else [cell])) for cell in cells)
+
+    questions = [name for name in table.column_names if name not in _BOOKKEEPING and is_question(name)]
+    return Export(_TOOL, questions, answers, item=["id"], bookkeeping=_BOOKKEEPING, spell=spell, any_column=True)

@@ -1,7 +1,8 @@
 """Prodigy's `db-out`: a record for each question, with an `answer` of accept, reject or ignore.
 
 The choice interface lists the chosen options in `accept`. The binary interface asks about the one label in `label`,
-so a rejection says that this label does not apply, and a text has a record for each label that was asked.
+so a rejection says that this label does not apply, and a text has a record for each label that was asked. A task
+that came with spaCy's `cats` is accepted or not as a whole.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ _REASONS = {"accept": "", "reject": "rejected", "ignore": "ignored", "": "unansw
 
 def recognise(table: pa.Table) -> Export | None:
     columns = table.column_names
-    questions = [name for name in ("accept", "label") if name in columns][:1]
+    questions = [name for name in ("accept", "label", "cats") if name in columns][:1]
     if not questions or "answer" not in columns or not is_string(table["answer"].type):
         return None
     verdicts = set(encode(table["answer"])[1].to_pylist())
@@ -28,6 +29,8 @@ def recognise(table: pa.Table) -> Export | None:
         return None
 
     def answers(question: str) -> Iterator[Answer]:
+        if question == "cats":
+            return map(_whole_task, range(len(table)), table["answer"].to_pylist(), objects_of(table["cats"]))
         names = ("answer", "accept", "label", "options")
         cells = [objects_of(table[name]) if name in columns else [None] * len(table) for name in names]
         return map(_answer, range(len(table)), *cells)
@@ -35,12 +38,22 @@ def recognise(table: pa.Table) -> Export | None:
     return Export("Prodigy", questions, answers, item=(), bookkeeping=["answer"])
 
 
+def _whole_task(row: int, verdict: str | None, cats: Any) -> Answer:
+    if reason := _REASONS[verdict or ""]:
+        return Answer(row, skipped=reason)
+    return _of_scores(row, cats) if isinstance(cats, dict) else Answer(row, names_in(cats))
+
+
+def _of_scores(row: int, scores: dict[str, Any]) -> Answer:
+    asked = [name for name, score in scores.items() if isinstance(score, int | float)]
+    return Answer(row, [name for name in asked if scores[name] >= 0.5], asked)
+
+
 def _answer(row: int, verdict: str | None, accept: Any, label: Any, options: Any) -> Answer:
     reason = _REASONS[verdict or ""]
     merged = next((cell for cell in (accept, label) if isinstance(cell, dict)), None)
     if merged is not None:  # records that were tallied before
-        asked = [name for name, yes in merged.items() if yes is not None]
-        return Answer(row, [name for name in asked if merged[name]], asked)
+        return _of_scores(row, merged)
     if accept in (None, "") and (asked := names_in(label)) and verdict in ("accept", "reject"):
         return Answer(row, () if reason else asked, asked, reason)
     if reason:

@@ -35,6 +35,8 @@ def describe(file: File, options: ReadOptions) -> FileLayout:
     kind = options.format or file.format
     if file.extension.startswith(".arff"):
         raise GluError("ARFF is not read. Save it as CSV with a header row, as Weka's CSVSaver does.")
+    if kind is None and file.extension.startswith((".tar", ".tgz", ".7z", ".rar")):
+        raise GluError("it is an archive, and of those only zip is read. Unpack it first.")
     if kind is None:
         raise GluError(f"its name does not give its format. Add --format with one of {', '.join(FORMATS)}.")
     if kind == "txt":

@@ -23,6 +23,7 @@ from ...core.arrow import (
     scalar,
     whole,
 )
+from ..exports.doccano import plain_fasttext
 from ..files import File, Span
 from ..options import FileLayout, ReadOptions
 from . import SOURCE_LINE
@@ -44,9 +45,8 @@ def read(
 ) -> Iterator[pa.Table]:
     for _, block in line_blocks(file, options, span):
         lines = split_lines(block)
-        yield pa.Table.from_arrays(
-            [*_parse(pc.utf8_trim_whitespace(lines)), lines], names=["labels", "text", SOURCE_LINE]
-        )
+        labels, texts = _parse(pc.utf8_trim_whitespace(plain_fasttext(lines)))
+        yield pa.Table.from_arrays([labels, texts, lines], names=["labels", "text", SOURCE_LINE])
 
 
 def _parse(lines: pa.LargeStringArray) -> tuple[pa.Array, pa.Array]:

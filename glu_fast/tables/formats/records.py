@@ -25,6 +25,7 @@ from ._text_output import TextWriter
 
 _ARRAY_BATCH_ROWS = 50_000
 _BY_COLUMN = re.compile(rb'\{\s*("[^"]*"\s*:\s*\{\s*"\d+"\s*:|"\d+"\s*:\s*\{|"columns"\s*:\s*\[|"schema"\s*:\s*\{)')
+_ARRAY_OR_INDENTED = re.compile(rb"\[|\{[ \t]*[\r\n]")
 _BETWEEN = re.compile(r"\s*(?:(,)\s*|\]\s*\Z)")
 
 
@@ -36,7 +37,7 @@ def describe(file: File, options: ReadOptions, layout: FileLayout) -> FileLayout
             "it holds a whole data frame as one object, as pandas writes by default. "
             'Save it with to_json(path, orient="records").'
         )
-    return replace(layout, format="json" if head.startswith(b"[") else "jsonl")
+    return replace(layout, format="json" if _ARRAY_OR_INDENTED.match(head) else "jsonl")
 
 
 def spans(file: File, layout: FileLayout, part_bytes: int) -> list[tuple[Span, int]]:
@@ -73,6 +74,8 @@ def _array_rows(file: File, options: ReadOptions) -> list[str]:
     if not 0 < len(data) <= MAX_JSON_ARRAY_BYTES:
         raise GluError(f"a JSON array is limited to {MAX_JSON_ARRAY_BYTES >> 20} MB. Save it as JSON Lines.")
     text = str(data, "utf-8-sig")
+    if text.lstrip().startswith("{"):  # a single record
+        text = f"[{text}]"
     decode = json.JSONDecoder().raw_decode
     rows: list[str] = []
     if re.fullmatch(r"\s*\[\s*\]\s*", text):
