@@ -18,11 +18,13 @@ __getattr__, __dir__, __all__ = lazy_exports(
         ".samplers.files": ["resample_files"],
         ".tables": ["ReadOptions", "read_dataset", "write_table"],
         ".inspection": ["inspect_files"],
+        ".auditing": ["audit_files"],
         ".comparison": ["compare"],
         ".prediction": ["predict_files"],
         ".splitting": ["split_files", "stratified_split"],
     },
     modules=[
+        "auditing",
         "comparison",
         "datasets",
         "evaluation",

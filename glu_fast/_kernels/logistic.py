@@ -6,7 +6,7 @@ import numpy as np
 
 from .jit import kernel
 
-_ONE, _HALF = np.float32(1), np.float32(0.5)
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _BIAS_STEP = np.float32(0.05)  # the squared value of the constant feature that carries the intercept
 
 
@@ -38,6 +38,7 @@ def ascend(
 
     Throughout, weights = cost x sum over rows of (target - belief) x row; at the optimum a belief is the model's
     probability. A step divides by the largest curvature between the two, so it never lowers the dual.
+    A negative belief marks a cell that is not learned from.
     """
     width = len(bias)
     logits, steps = np.empty(width, np.float32), np.empty(width, np.float32)
@@ -54,6 +55,7 @@ def ascend(
             old, new = beliefs[row, label], _sigmoid(logits[label])
             steepest = min(max(_HALF, min(old, new)), max(old, new))
             change = (new - old) / (_ONE + cost * length * steepest * (_ONE - steepest))
+            change = change if old >= 0 else _ZERO
             beliefs[row, label] = old + change
             steps[label] = -cost * change
         for label in range(width):
@@ -62,3 +64,23 @@ def ascend(
             term, value = np.uint32(indices[at]), data[at]
             for label in range(width):
                 weights[term, label] += value * steps[label]
+
+
+@kernel(fastmath={"contract", "nnan", "nsz"})
+def logits_by_fold(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    first_lanes: np.ndarray,
+    weights: np.ndarray,
+    bias: np.ndarray,
+    logits: np.ndarray,
+) -> None:
+    """Fill `logits`, labels x rows. Each row is scored by the columns of `weights` that start at its first lane."""
+    for row in range(len(first_lanes)):
+        for label in range(len(logits)):
+            lane = np.uint32(first_lanes[row] + label)
+            logit = bias[lane]
+            for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                logit += data[at] * weights[np.uint32(indices[at]), lane]
+            logits[label, row] = logit

@@ -21,7 +21,7 @@ from ._help import CommandWithHeadings, GroupWithHeadings
 _HEADINGS = {
     "The main path": ("inspect", "run", "predict", "serve"),
     "The steps of run, one at a time": ("split", "resample", "train", "export", "evaluate"),
-    "Improve the data and the model": ("compare", "experiment"),
+    "Improve the data and the model": ("audit", "compare", "experiment"),
     "Prepare texts": ("ingest", "clean", "augment", "pair"),
     "Try it without data": ("demo",),
 }
