@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import threading
 import unicodedata
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from glu_serving import scripts
+
+T = TypeVar("T")
 
 TABLE_SIZE = 0x34000  # no word character lies above
 TAGS = 0xE0000  # from here, the assigned code points are tags and variation selectors, which case rules ignore
@@ -50,7 +54,19 @@ class PlainForms(NamedTuple):
     starts: np.ndarray
 
 
-@cache
+def _once(build: Callable[[], T]) -> Callable[[], T]:
+    """`cache`, under which a second thread waits for the table instead of building it too."""
+    cached, lock = cache(build), threading.Lock()
+
+    @wraps(build)
+    def table() -> T:
+        with lock:
+            return cached()
+
+    return table
+
+
+@_once
 def kinds() -> np.ndarray:
     """The kind of each code point. A LETTER is in `\\w`, so digits are letters too."""
     points = _all_points()
@@ -65,7 +81,7 @@ def kinds() -> np.ndarray:
     return found
 
 
-@cache
+@_once
 def word_shares() -> np.ndarray:
     """How much of a word each character of a script without spaces is, on average; 0 for all others."""
     shares = np.zeros(TABLE_SIZE, np.uint8)
@@ -74,7 +90,7 @@ def word_shares() -> np.ndarray:
     return shares
 
 
-@cache
+@_once
 def characters() -> Characters:
     """Build the tokeniser's tables by asking Python about all code points at once."""
     points = _all_points()
@@ -89,7 +105,7 @@ def characters() -> Characters:
     return Characters(folded, starts, casing, kinds())
 
 
-@cache
+@_once
 def plain_forms() -> PlainForms:
     """Build the tables of compatibility decomposition (NFKD) and case folding."""
     points = _all_points()

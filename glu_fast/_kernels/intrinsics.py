@@ -67,6 +67,18 @@ def nonzero_bytes(typing: Any, data: Any, at: Any) -> Any:
 
 
 @intrinsic
+def bytes_before_zero(typing: Any, data: Any, at: Any) -> Any:
+    """How many bytes from `data[at]` on are not zero, counting 16 at most."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        piece = ir.VectorType(ir.IntType(8), 16)
+        zeros = builder.icmp_unsigned("==", _load(context, builder, signature, args, piece), ir.Constant(piece, None))
+        return builder.zext(builder.cttz(builder.bitcast(zeros, ir.IntType(16)), ir.IntType(1)(0)), _I64)
+
+    return types.int64(data, types.int64), build
+
+
+@intrinsic
 def fold_ascii(typing: Any, data: Any, at: Any, out: Any, to: Any) -> Any:
     """Copy 64 bytes: ASCII letters in lower case, digits and "_" as they are, and zero for all else.
 

@@ -36,6 +36,19 @@ def copy_rows(
 
 
 @kernel(_nrt=False)
+def encode_entries(
+    ids: np.ndarray, counts: np.ndarray, n_common: int, codes: np.ndarray, small_counts: np.ndarray
+) -> bool:
+    """Narrow each entry's id to a code and its count to a byte. Say whether every count fitted."""
+    fits = True
+    for at in range(len(ids)):
+        codes[at] = ids[at] if ids[at] < n_common else RARE
+        small_counts[at] = np.int32(counts[at])
+        fits &= counts[at] <= 255
+    return fits
+
+
+@kernel(_nrt=False)
 def decode_rows(
     lengths: np.ndarray,
     codes: np.ndarray,

@@ -35,11 +35,13 @@ from .characters import (
     TAGS,
 )
 from .hashing import mix
-from .intrinsics import fold_ascii, load_word, nonzero_bytes, prefetch, trailing_zeros
+from .intrinsics import bytes_before_zero, fold_ascii, fold_multiply, load_word, nonzero_bytes, prefetch, trailing_zeros
 from .jit import kernel
 
 u64 = np.uint64  # unsigned positions spare the test for negative indices
 _FIRST_BYTES = np.array([(1 << 8 * min(max(n - 8, 0), 8)) - 1 for n in range(25)], u64)  # [n + 8] masks n bytes
+# UTF-8 has no byte 0xFF, so no text can cancel a salt and make a factor zero.
+_LOW_SALT, _HIGH_SALT = u64(0xD6E8FEB86659FDFF), u64(0x9E3779B97F4A7CFF)
 _EDGE = ord(" ")  # stands before and after a run, in its n-grams
 _NEEDED_MARKS = 0x900  # marks below this, such as the vowel points of Arabic and Hebrew, are optional in writing
 _WIDTH = np.array([1] * 12 + [2, 2, 3, 4], np.int64)  # of a character, by the top four bits of its first byte
@@ -129,30 +131,34 @@ def _fold(data: np.ndarray, start: int, end: int, table: tuple, out: np.ndarray)
     return to, has_grams
 
 
+@kernel(forceinline=True, _nrt=False)
+def _piece_key(text: np.ndarray, at: int, size: int) -> np.uint64:
+    """The hash of up to 16 bytes, in one multiplication."""
+    low = load_word(text, at) & _FIRST_BYTES[u64(size + 8)]
+    high = load_word(text, at + 8) & _FIRST_BYTES[u64(size)]
+    return fold_multiply(low ^ _LOW_SALT, high ^ _HIGH_SALT)
+
+
 @kernel(_nrt=False)
-def _word_keys(text: np.ndarray, length: int, edges: np.ndarray, found: np.ndarray) -> np.int64:
+def _word_keys(text: np.ndarray, length: int, found: np.ndarray) -> np.int64:
     """Fill `found` with the key of each word of a folded text, in order; return how many."""
-    n_edges, carry = u64(0), u64(0)
-    for block in range(0, length + 1, 64):
+    count, carry = u64(0), u64(0)
+    for block in range(0, length, 64):
         inside = nonzero_bytes(text, block)
-        changes = inside ^ (inside << u64(1) | carry)
+        word_starts = inside & ~(inside << u64(1) | carry)
         carry = inside >> u64(63)
-        while changes:
-            edges[n_edges] = block + trailing_zeros(changes)
-            n_edges += u64(1)
-            changes &= changes - u64(1)
-    count = u64(0)
-    for word in range(n_edges >> u64(1)):
-        at = edges[u64(2 * word)]
-        size = edges[u64(2 * word + 1)] - at
-        head = min(size, 16)
-        key = mix(u64(0), load_word(text, at) & _FIRST_BYTES[u64(head + 8)])
-        key = mix(key, load_word(text, at + 8) & _FIRST_BYTES[u64(head)])
-        while head < size:
-            key = mix(key, load_word(text, at + head) & _FIRST_BYTES[u64(min(size - head, 8) + 8)])
-            head += 8
-        found[count] = key
-        count += u64(size > _WIDTH[text[u64(at)] >> 4])
+        while word_starts:
+            at = block + trailing_zeros(word_starts)
+            word_starts &= word_starts - u64(1)
+            size = bytes_before_zero(text, at)
+            is_term = size > _WIDTH[text[u64(at)] >> 4]
+            key = _piece_key(text, at, size)
+            while size == 16:
+                at += 16
+                size = bytes_before_zero(text, at)
+                key = mix(mix(u64(0), key), _piece_key(text, at, size))
+            found[count] = key
+            count += u64(is_term)
     return np.int64(count)
 
 
@@ -217,14 +223,14 @@ def count_terms(
     `seen[id]` is one past the term's latest position in `indices`, and `frequency[id]` counts the rows that have it.
     Stops before a text that could overfill the table. Returns the texts done, the table's size and the room it needs.
     """
-    text, edges, found = scratch
+    text, found = scratch
     slots, keys, frequency, seen = table
     for row in range(len(starts)):
         ahead = starts[min(row + 2, len(starts) - 1)]
         for line in range(5):
             prefetch(data, ahead + 64 * line)
         length, has_grams = _fold(data, starts[row], ends[row], characters, text)
-        n_found = _word_keys(text, length, edges, found)
+        n_found = _word_keys(text, length, found)
         if has_grams:
             n_found = _gram_keys(data, starts[row], ends[row], characters[-1], found, n_found)
         if size + n_found > len(keys):

@@ -60,7 +60,7 @@ class Vocabulary:
             spans.append((data, offsets[picks], offsets[picks + 1]))
         lengths = np.concatenate([[0], *(ends - starts for _, starts, ends in spans)])
         longest = int(lengths.max()) * 3 // 2 + 128  # two bytes give at most three of lower case, or three terms
-        scratch = np.empty(longest, np.uint8), np.empty(longest, np.int64), np.empty(longest, np.uint64)
+        scratch = np.empty(longest, np.uint8), np.empty(longest, np.uint64)
         most = int(lengths.sum()) * 3 // 2 + 1  # the bound that `tokens` proves; room that is not used takes no memory
         indptr, indices, counts = np.zeros(len(lengths), np.int64), np.empty(most, np.int32), np.empty(most, np.float32)
         row, needed = 0, min(most, 1 << 14)

@@ -36,13 +36,21 @@ class Block(NamedTuple):
         return Block(self.keys, self.rows.take(rows), self.positions[rows], np.searchsorted(rows, self.bucket_starts))
 
 
+class BucketTotals(NamedTuple):
+    """Sums over the rows of each bucket."""
+
+    rows: np.ndarray
+    empty_rows: np.ndarray  # those with no term
+    hashes: np.ndarray  # of their content
+
+
 class BlockSummary(NamedTuple):
     """What the caller learns of a block. Features count as no texts, which gives each column an idf of 1."""
 
     keys: np.ndarray
     frequency: np.ndarray  # the texts that have each term
     n_texts: int
-    bucket_hashes: np.ndarray  # the sum of each bucket's content hashes
+    buckets: BucketTotals
 
 
 class BlockIndex(NamedTuple):
@@ -56,13 +64,12 @@ class BlockIndex(NamedTuple):
 class _Arrangement(NamedTuple):
     order: np.ndarray  # for each row of the block, its position among the pieces' rows
     bucket_starts: np.ndarray
-    bucket_hashes: np.ndarray
+    totals: BucketTotals
 
 
 def build_block(pieces: list[Piece], n_buckets: int, seed: int) -> tuple[Block, BlockSummary]:
     """The block of a partition whose batches are in memory. Its pieces come in input order."""
     pieces = pieces or [_no_rows(from_strings([]))]
-    order, bucket_starts, bucket_hashes = _arrange(pieces, n_buckets, seed)
     sources: list[tuple[Any, np.ndarray]] = [(piece.content, piece.picks.astype(np.int64)) for piece in pieces]
     terms = Vocabulary()
     rows: Counts | DenseRows
@@ -73,8 +80,9 @@ def build_block(pieces: list[Piece], n_buckets: int, seed: int) -> tuple[Block, 
         rows = unpack(sources, terms)
     else:
         rows = Counts(*terms.count(sources), terms.size)
+    order, bucket_starts, totals = _arrange(pieces, rows.empty, n_buckets, seed)
     block = Block(terms.keys.copy(), rows.take(order), _positions(pieces)[order], bucket_starts)
-    return block, BlockSummary(block.keys, terms.frequency, terms.rows, bucket_hashes)
+    return block, BlockSummary(block.keys, terms.frequency, terms.rows, totals)
 
 
 def index_block(
@@ -82,10 +90,11 @@ def index_block(
 ) -> tuple[BlockIndex, BlockSummary]:
     """`build_block` for coded pieces, as far as the index."""
     pieces = pieces or [_no_rows(NOTHING_CODED)]
-    order, bucket_starts, bucket_hashes = _arrange(pieces, n_buckets, seed)
     parts: list[Any] = [piece.content for piece in pieces]
+    empty = np.concatenate([part.lengths == 0 for part in parts])
+    order, bucket_starts, totals = _arrange(pieces, empty, n_buckets, seed)
     columns = Columns.of(parts, common_terms)
-    summary = BlockSummary(columns.keys, columns.frequency(parts), len(order), bucket_hashes)
+    summary = BlockSummary(columns.keys, columns.frequency(parts), len(order), totals)
     return BlockIndex(columns, order.astype(np.int32), bucket_starts), summary
 
 
@@ -106,12 +115,16 @@ def _positions(pieces: list[Piece]) -> np.ndarray:
     return np.concatenate([piece.picks + np.int64(piece.first_row) for piece in pieces])
 
 
-def _arrange(pieces: list[Piece], n_buckets: int, seed: int) -> _Arrangement:
+def _arrange(pieces: list[Piece], empty: np.ndarray, n_buckets: int, seed: int) -> _Arrangement:
     buckets = np.concatenate([piece.buckets for piece in pieces], dtype=np.int64)
     hashes = np.concatenate([piece.hashes for piece in pieces])
     order = _content_order(buckets, seeded(hashes, seed), n_buckets)
-    bucket_starts = offsets(np.bincount(buckets, minlength=n_buckets))
-    return _Arrangement(order, bucket_starts, sum_by(buckets, hashes, n_buckets))
+    totals = BucketTotals(
+        rows=np.bincount(buckets, minlength=n_buckets),
+        empty_rows=np.bincount(buckets[empty], minlength=n_buckets),
+        hashes=sum_by(buckets, hashes, n_buckets),
+    )
+    return _Arrangement(order, offsets(totals.rows), totals)
 
 
 def _content_order(buckets: np.ndarray, draws: np.ndarray, n_buckets: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .._kernels.rows import RARE, copy_rows, count_holders, decode_rows
+from .._kernels.rows import RARE, copy_rows, count_holders, decode_rows, encode_entries
 from .._kernels.tokens import weigh
 from ..core.arrays import offsets
 from ..core.terms import Vocabulary
@@ -73,11 +73,10 @@ class Coder:
     def encode(self, texts: pa.Array, picks: np.ndarray) -> Coded:
         """The term counts of the texts at these positions."""
         indptr, ids, counts = self._terms.count([(texts, picks)])
-        rare = np.flatnonzero(ids >= self._n_common)
-        codes = ids.astype(np.uint16)
-        codes[rare] = RARE
-        small_counts = counts.astype(np.uint8 if counts.max(initial=0) <= 255 else np.float32)
-        return Coded(np.diff(indptr).astype(np.int32), codes, small_counts, self._terms.keys[ids[rare]])
+        codes, small_counts = np.empty(len(ids), np.uint16), np.empty(len(ids), np.uint8)
+        fits = encode_entries(ids, counts, self._n_common, codes, small_counts)
+        rare_keys = self._terms.keys[ids[codes == RARE]]
+        return Coded(np.diff(indptr).astype(np.int32), codes, small_counts if fits else counts.copy(), rare_keys)
 
 
 class Columns(NamedTuple):

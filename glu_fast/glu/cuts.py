@@ -10,9 +10,9 @@ import numpy as np
 from ..core.arrays import sum_by
 from .executors import Executor, Handle
 from .partitions import Partition, Partitioned
-from .picking import share_out
+from .picking import Allowance, share_out
 from .scorers import MeanScorer, gather, near_miss_scorer
-from .scoring import Histogram, quota_scores, score_likely, score_rest, time_scoring
+from .scoring import LAST, Histogram, quota_scores, score_likely, score_rest, time_scoring
 
 _PAIRS_WORTH_TIMING = 1e8  # of a row and a reference row; fewer take seconds at worst
 _LONG_SECONDS = 10
@@ -21,9 +21,13 @@ _LONG_SECONDS = 10
 class Cuts(NamedTuple):
     """The outcome of the third pass."""
 
-    scores: list[Handle]  # for each partition
+    scores: list[Handle | None]  # for each partition; None if no row was scored
     by_set: np.ndarray  # each label set's cut
     shares: np.ndarray  # how many of the rows at the cut each bucket keeps
+
+    def allowance(self, partition: Partition) -> Allowance:
+        """What a partition needs of this to pick its rows."""
+        return Allowance(self.by_set[partition.sets], self.shares[partition.buckets])
 
 
 class _ScoreCounts(NamedTuple):
@@ -41,6 +45,14 @@ class _ScoreCounts(NamedTuple):
         scores = np.concatenate([histogram.scores for histogram in histograms])
         counts = np.concatenate([histogram.counts for histogram in histograms])
         return cls(buckets, read.set_of_bucket[buckets], scores, counts)
+
+    @classmethod
+    def tied(cls, read: Partitioned) -> _ScoreCounts:
+        """The counts of `Scores.tied`, which need no pass over the rows."""
+        rows, empty_rows, _ = read.totals
+        buckets = np.tile(np.arange(len(rows)), 2)
+        scores = np.repeat([0, LAST], len(rows))
+        return cls(buckets, read.set_of_bucket[buckets], scores, np.concatenate([rows - empty_rows, empty_rows]))
 
     def cuts(self, quotas: np.ndarray) -> np.ndarray:
         return quota_scores(self.sets, self.scores, self.counts, quotas)
@@ -104,12 +116,26 @@ def _roughly(seconds: float) -> str:
 def find_cuts(
     read: Partitioned, scorers: dict[int, Handle], sizes: np.ndarray, quotas: np.ndarray, executor: Executor
 ) -> Cuts:
+    """Each label set's cut, and how its buckets share the rows that tie there."""
+    if scorers:
+        scores, counted = _score(read, scorers, sizes, quotas, executor)
+    else:
+        scores, counted = [None] * len(read.partitions), _ScoreCounts.tied(read)
+    cuts = counted.cuts(quotas)
+    its_cut = cuts[counted.sets]
+    below = sum_by(counted.sets, counted.counts * (counted.scores < its_cut), len(quotas))
+    ties = sum_by(counted.buckets, counted.counts * (counted.scores == its_cut), len(read.set_of_bucket))
+    return Cuts(scores, cuts, share_out(quotas - below, read.set_of_bucket, ties))
+
+
+def _score(
+    read: Partitioned, scorers: dict[int, Handle], sizes: np.ndarray, quotas: np.ndarray, executor: Executor
+) -> tuple[list[Handle], _ScoreCounts]:
     """Score the partitions: first enough rows to fill every quota, then any that might still displace those."""
     partitions = read.partitions
     likely = [(p.block, p.idf, scorers.get(p.level), p.sets, quotas[p.sets] / sizes[p.sets]) for p in partitions]
     scores, histograms = map(list, zip(*executor.map(score_likely, likely, "Scoring"), strict=True))
-    counted = _ScoreCounts.of(histograms, read)
-    cuts = counted.cuts(quotas)
+    cuts = _ScoreCounts.of(histograms, read).cuts(quotas)
 
     # These cuts can only fall as more rows are scored, so a row whose bound is above them is out for good.
     rest = {
@@ -121,10 +147,4 @@ def find_cuts(
         rescored = executor.map(score_rest, list(rest.values()), "Scoring rows near the cut")
         for outcome, at in zip(rescored, rest, strict=True):
             scores[at], histograms[at] = outcome
-        counted = _ScoreCounts.of(histograms, read)
-        cuts = counted.cuts(quotas)
-
-    its_cut = cuts[counted.sets]
-    below = sum_by(counted.sets, counted.counts * (counted.scores < its_cut), len(quotas))
-    ties = sum_by(counted.buckets, counted.counts * (counted.scores == its_cut), len(read.set_of_bucket))
-    return Cuts(scores, cuts, share_out(quotas - below, read.set_of_bucket, ties))
+    return scores, _ScoreCounts.of(histograms, read)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.arrays import sum_by
 from ..core.terms import Vocabulary
-from .blocks import BlockSummary, build_block, decode_block, index_block
+from .blocks import BlockSummary, BucketTotals, build_block, decode_block, index_block
 from .buckets import BucketPlan, scatter
 from .census import Census
 from .counts import commonest_terms
@@ -35,6 +35,7 @@ class Partitioned(NamedTuple):
 
     partitions: list[Partition]
     set_of_bucket: np.ndarray
+    totals: BucketTotals  # of all buckets
     set_hashes: np.ndarray  # the sum of each label set's content hashes
 
 
@@ -55,17 +56,18 @@ def read_partitions(
     partition_levels = levels[plan.set_of_bucket[plan.partition_starts[:-1]]].tolist()
     by_level: dict[int | None, Vocabulary] = defaultdict(Vocabulary)
     vocabularies = [by_level[level if idf_by_level else None] for level in partition_levels]
-    blocks, term_ids, bucket_hashes = [], [], []
+    blocks, term_ids, block_totals = [], [], []
     for (block, summary), terms in zip(built, vocabularies, strict=True):
         blocks.append(block)
         term_ids.append(terms.merge(summary.keys, summary.frequency, summary.n_texts))
-        bucket_hashes.append(summary.bucket_hashes)
+        block_totals.append(summary.buckets)
     partitions = [
         Partition(span, plan.set_of_bucket[span], level, block, terms.idf(ids))
         for span, level, block, terms, ids in zip(spans, partition_levels, blocks, vocabularies, term_ids, strict=True)
     ]
-    set_hashes = sum_by(plan.set_of_bucket, np.concatenate(bucket_hashes), len(census.sizes))
-    return Partitioned(partitions, plan.set_of_bucket, set_hashes)
+    totals = BucketTotals(*map(np.concatenate, zip(*block_totals, strict=True)))
+    set_hashes = sum_by(plan.set_of_bucket, totals.hashes, len(census.sizes))
+    return Partitioned(partitions, plan.set_of_bucket, totals, set_hashes)
 
 
 def _build_blocks(

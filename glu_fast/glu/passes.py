@@ -106,23 +106,21 @@ def _pick_rows(
     partitions: list[Partition], cuts: Cuts, census: Census, rule: Rule, executor: Executor
 ) -> list[np.ndarray]:
     """The fourth pass: the positions that each partition keeps."""
-    pick: Any
-    calls: list[tuple[Any, ...]]
-    scored = list(zip(partitions, cuts.scores, strict=True))
+    title, scored = "Picking rows", list(zip(partitions, cuts.scores, strict=True))
     if rule.selection == "random":
-        pick = pick_in_order
-        calls = [(p.block, scores, cuts.by_set[p.sets], cuts.shares[p.buckets]) for p, scores in scored]
+        picked = executor.map(pick_in_order, [(p.block, scores, cuts.allowance(p)) for p, scores in scored], title)
     elif rule.selection == "herding" and rule.keep is not None:
-        pick, sets = pick_by_evidence, with_added_labels(census.sets)
+        sets = with_added_labels(census.sets)
         pairs, totals = _count_evidence(partitions, sets, census.sizes, executor)
         calls = [
-            (p.block, scores, cuts.by_set[p.sets], cuts.shares[p.buckets], p.idf, sets.take(p.sets), its_pairs, totals)
-            for (p, scores), its_pairs in zip(scored, pairs, strict=True)
+            (p.block, cuts.allowance(p), p.idf, sets.take(p.sets), its_pairs, totals)
+            for p, its_pairs in zip(partitions, pairs, strict=True)
         ]
+        picked = executor.map(pick_by_evidence, calls, title)
     else:
-        pick = pick_by_herding
-        calls = [(p.block, scores, cuts.by_set[p.sets], cuts.shares[p.buckets], p.idf) for p, scores in scored]
-    return [positions for _, positions in executor.map(pick, calls, "Picking rows")]
+        herded = [(p.block, scores, cuts.allowance(p), p.idf) for p, scores in scored]
+        picked = executor.map(pick_by_herding, herded, title)
+    return [positions for _, positions in picked]
 
 
 def _count_evidence(

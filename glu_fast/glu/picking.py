@@ -17,6 +17,13 @@ from .scoring import Scores
 _CANDIDATES, _CANDIDATES_WITH_EVIDENCE = 8, 16  # the fewest that a step of herding chooses among
 
 
+class Allowance(NamedTuple):
+    """For each bucket of a block: its label set's cut, and how many of the rows that tie at the cut it keeps."""
+
+    cuts: np.ndarray
+    shares: np.ndarray
+
+
 def share_out(wanted: np.ndarray, sets: np.ndarray, ties: np.ndarray) -> np.ndarray:
     """Divide `wanted[s]` among the buckets of label set s, in proportion to their `ties`, by largest remainder."""
     shares, remainders = np.divmod(wanted[sets] * ties, np.maximum(sum_by(sets, ties, len(wanted)), 1)[sets])
@@ -25,20 +32,20 @@ def share_out(wanted: np.ndarray, sets: np.ndarray, ties: np.ndarray) -> np.ndar
     return shares
 
 
-def pick_in_order(block: Block, scores: Scores, cuts: np.ndarray, shares: np.ndarray) -> tuple[None, np.ndarray]:
+def pick_in_order(block: Block, scores: Scores | None, allowance: Allowance) -> tuple[None, np.ndarray]:
     """The input positions that a block keeps, where ties go by the rows' seeded order."""
-    buckets = block.buckets
-    kept = scores.values < cuts[buckets]
-    tied = np.flatnonzero(scores.values == cuts[buckets])
-    kept[tied] = ranks_in_runs(buckets[tied]) < shares[buckets[tied]]
+    kept, tied, shares = _Contest.of(block, scores, allowance)
+    rows = np.flatnonzero(tied)
+    buckets = block.buckets[rows]
+    kept[rows] |= ranks_in_runs(buckets) < shares[buckets]
     return None, block.positions[kept]
 
 
 def pick_by_herding(
-    block: Block, scores: Scores, cuts: np.ndarray, shares: np.ndarray, idf: np.ndarray
+    block: Block, scores: Scores | None, allowance: Allowance, idf: np.ndarray
 ) -> tuple[None, np.ndarray]:
     """The input positions that a block keeps, where herding chooses among ties."""
-    contest = _Contest.of(block, scores, cuts, shares)
+    contest = _Contest.of(block, scores, allowance)
     if contest.shares.any():
         vectors = block.counts(wanted=(contest.shares > 0)[block.buckets]).weighted(idf)
         contest.settle(block, vectors, np.zeros(len(contest.kept)), _CANDIDATES)
@@ -46,17 +53,10 @@ def pick_by_herding(
 
 
 def pick_by_evidence(
-    block: Block,
-    scores: Scores,
-    cuts: np.ndarray,
-    shares: np.ndarray,
-    idf: np.ndarray,
-    sets: Labels,
-    pairs: Pairs,
-    totals: Totals,
+    block: Block, allowance: Allowance, idf: np.ndarray, sets: Labels, pairs: Pairs, totals: Totals
 ) -> tuple[None, np.ndarray]:
     """The input positions that a block keeps, where herding leans toward rows whose words point to their labels."""
-    contest = _Contest.of(block, scores, cuts, shares)
+    contest = _Contest.of(block, None, allowance)
     if contest.shares.any():
         vectors = block.counts().weighted(idf)
         contest.settle(block, vectors, weigh_evidence(block, vectors, sets, pairs, totals), _CANDIDATES_WITH_EVIDENCE)
@@ -71,12 +71,13 @@ class _Contest(NamedTuple):
     shares: np.ndarray
 
     @classmethod
-    def of(cls, block: Block, scores: Scores, cuts: np.ndarray, shares: np.ndarray) -> _Contest:
-        buckets = block.buckets
-        tied = scores.values == cuts[buckets]
-        room_for_all = shares >= np.bincount(buckets[tied], minlength=len(shares))
-        kept = (scores.values < cuts[buckets]) | (tied & room_for_all[buckets])
-        return cls(kept, tied, np.where(room_for_all, 0, shares))
+    def of(cls, block: Block, scores: Scores | None, allowance: Allowance) -> _Contest:
+        values, buckets = (scores or Scores.tied(block)).values, block.buckets
+        cuts = allowance.cuts[buckets]
+        tied = values == cuts
+        room_for_all = allowance.shares >= np.bincount(buckets[tied], minlength=len(allowance.shares))
+        kept = (values < cuts) | (tied & room_for_all[buckets])
+        return cls(kept, tied, np.where(room_for_all, 0, allowance.shares))
 
     def settle(self, block: Block, vectors: Csr, bonus: np.ndarray, fewest_candidates: int) -> None:
         """Add the rows that herding picks to `kept`."""

@@ -27,6 +27,12 @@ class Scores(NamedTuple):
     values: np.ndarray
     exact: np.ndarray
 
+    @classmethod
+    def tied(cls, block: Block) -> Scores:
+        """The scores of rows that are measured against nothing: all that have a term tie, and the others come last."""
+        empty = block.rows.empty
+        return cls(np.where(empty, np.int32(LAST), np.int32(0)), np.ones(len(empty), bool))
+
 
 class Histogram(NamedTuple):
     """How many rows of each bucket have each exact score, and each bucket's lowest bound among its other rows."""
@@ -45,7 +51,7 @@ def score_likely(
     Without a scorer, and in a bucket that is kept whole or not at all, all rows with a term tie.
     """
     buckets = block.buckets
-    scores = Scores(np.where(block.rows.empty, LAST, 0).astype(np.int32), np.ones(len(buckets), bool))
+    scores = Scores.tied(block)
     contested = np.flatnonzero(((fractions > 0) & (fractions < 1))[buckets] & (scores.values == 0))
     if scorer is not None and len(contested):
         any_bound = np.full(len(contested), -np.inf)
