@@ -110,18 +110,19 @@ def _replace_worst(keys: np.ndarray, winners: np.ndarray, heap: int, key: float,
     keys[heap, at], winners[heap, at] = key, winner
 
 
+def _load_strip(context: Any, builder: Any, kind: Any, values: Any, start: Any) -> Any:
+    array = context.make_array(kind)(context, builder, values)
+    address = cgutils.get_item_pointer(context, builder, kind, array, [start], boundscheck=context.enable_boundscheck)
+    return builder.load(builder.bitcast(address, ir.VectorType(ir.FloatType(), STRIP).as_pointer()), align=4)
+
+
 @intrinsic
 def _at_least(typing: Any, values: Any, start: Any, least: Any) -> Any:
     """A uint64 whose bit i says that the float32 `values[start + i]` is `least` or more."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), STRIP)
-        zeros, lanes = ir.Constant(vector, None), ir.Constant(ir.VectorType(ir.IntType(32), STRIP), None)
-        array = context.make_array(values)(context, builder, args[0])
-        address = cgutils.get_item_pointer(
-            context, builder, values, array, [args[1]], boundscheck=context.enable_boundscheck
-        )
-        strip = builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
+        strip = _load_strip(context, builder, values, args[0], args[1])
+        zeros, lanes = ir.Constant(strip.type, None), ir.Constant(ir.VectorType(ir.IntType(32), STRIP), None)
         first = builder.insert_element(zeros, args[2], ir.IntType(32)(0))
         reached = builder.fcmp_ordered(">=", strip, builder.shuffle_vector(first, first, lanes))
         return builder.bitcast(reached, ir.IntType(STRIP))
@@ -131,11 +132,19 @@ def _at_least(typing: Any, values: Any, start: Any, least: Any) -> Any:
 
 @_inlined
 def _shortlist(
-    race: Race, query: int, members: Members, cosines: np.ndarray, magnitudes: np.ndarray, terms: int, scratch: Scratch
+    race: Race,
+    query: int,
+    members: Members,
+    cosines: np.ndarray,
+    magnitudes: np.ndarray,
+    terms: int,
+    scratch: Scratch,
+    ceiling: float,
 ) -> int:
     """List the members that may be among the winners; none if the query drops out.
 
     Each of `cosines` is a float32 sum of `terms` products, whose absolute values add up to `magnitudes` at most.
+    `ceiling` is a key that k members are known to beat, or infinity.
     """
     places, hopes, sure, unread = scratch
     side, square, squares, lengths = race.side, race.squares[query], members.squares, members.lengths
@@ -150,7 +159,7 @@ def _shortlist(
     per_key = (1 - 1e-6) / (members.longest * (abs(gain) + doubt))
     count = 0
     for start in range(0, size, STRIP):
-        worst = sure[0, 0]
+        worst = min(sure[0, 0], ceiling)
         hopeful = ~np.uint64(0)
         if worst < floor and side > 0 and start + STRIP <= size:
             hopeful = _at_least(magnitudes, start, np.float32((floor - worst) * per_key))
@@ -234,7 +243,7 @@ def scan_sparse(
                 if signed:
                     magnitudes[owners[at]] += abs(list_weight * values[at])
 
-        count = _shortlist(race, query, members, cosines, magnitudes, n_slots + n_lists, scratch)
+        count = _shortlist(race, query, members, cosines, magnitudes, n_slots + n_lists, scratch, np.inf)
         if not count:
             continue
         for at in terms:
@@ -276,6 +285,31 @@ def directions(matrix: np.ndarray, rows: np.ndarray, centre: np.ndarray) -> tupl
     return units, squares
 
 
+@intrinsic
+def _strip_minimum(typing: Any, values: Any, start: Any) -> Any:
+    """The lowest of one strip of float32 `values`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        strip = _load_strip(context, builder, values, *args)
+        kind = ir.FunctionType(ir.FloatType(), [strip.type])
+        lowest = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fmin.v{STRIP}f32")
+        return builder.call(lowest, [strip], fastmath=("nnan", "nsz"))
+
+    return types.float32(values, types.intp), build
+
+
+@_inlined
+def _among_lowest(values: np.ndarray, size: int, k: int) -> float:
+    """A low value that k of the first `size` values do not exceed: the highest minimum of k sets of strips."""
+    highest = -np.inf
+    for first in range(k):
+        lowest = np.float32(np.inf)
+        for strip in range(first, size // STRIP, k):
+            lowest = min(lowest, _strip_minimum(values, strip * STRIP))
+        highest = max(highest, lowest)
+    return highest
+
+
 @_uncounted
 def scan_units(
     race: Race,
@@ -288,13 +322,15 @@ def scan_units(
     scratch: Scratch,
 ) -> None:
     """`scan_dense` for rows of unit length, whose keys are those that `scan_sparse` gives, to the last bit."""
-    unit = 2.0**60
+    unit, k, n_columns = 2.0**60, race.keys.shape[1], queries.shape[1]
+    doubt = (n_columns + 5) * _ROUNDING
     for at in range(len(active)):
         query = active[at]
-        for pick in range(_shortlist(race, query, members, cosines[at], ones, queries.shape[1], scratch)):
+        ceiling = 2 * (_among_lowest(cosines[at], len(members.rows), k) + doubt) - 2
+        for pick in range(_shortlist(race, query, members, cosines[at], ones, n_columns, scratch, ceiling)):
             row = members.rows[scratch.places[pick]]
             dot = np.int64(0)
-            for column in range(queries.shape[1]):
+            for column in range(n_columns):
                 dot += np.int64(np.float64(queries[query, column]) * reference[row, column] * unit)
             key = race.side * (2 - 2 * dot / unit)
             if key < race.keys[query, 0]:
@@ -314,7 +350,7 @@ def scan_dense(
     """Advance the `active` queries past one block, given the products of their `directions` with the block's."""
     for at in range(len(active)):
         query = active[at]
-        for pick in range(_shortlist(race, query, members, cosines[at], ones, matrix.shape[1], scratch)):
+        for pick in range(_shortlist(race, query, members, cosines[at], ones, matrix.shape[1], scratch, np.inf)):
             row = members.rows[scratch.places[pick]]
             key = race.side * _square_distance(matrix[race.rows[query]], matrix[row])
             if key < race.keys[query, 0]:

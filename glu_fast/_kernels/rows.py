@@ -11,7 +11,6 @@ from .jit import kernel
 u64 = np.uint64  # unsigned positions spare the test for negative indices
 RARE = 0xFFFF  # the code of every term that is not among the common ones
 _AHEAD = 8  # rows, for prefetching
-_SIDE_BY_SIDE = 8  # rows; each step of a hash waits for the last, so one row alone leaves the processor idle
 
 
 @kernel(_nrt=False)
@@ -84,28 +83,40 @@ def count_holders(indices: np.ndarray, holders: np.ndarray) -> None:
         holders[u64(column)] += 1
 
 
+@kernel(forceinline=True, _nrt=False)
+def _start_row(matrix: np.ndarray, row: np.uint64) -> tuple[np.uint64, float]:
+    """A row's hash and squared length before its first entry."""
+    n_entries = 0
+    for column in range(matrix.shape[1]):
+        n_entries += matrix[row, column] != 0
+    state = mix(mix(u64(0), _ODD), u64(8 * n_entries))
+    return state if n_entries else mix(state, u64(0)), 0.0
+
+
+@kernel(forceinline=True, _nrt=False)
+def _add_entry(matrix: np.ndarray, bits: np.ndarray, row: np.uint64, column: int, so_far: tuple) -> tuple:
+    """A row's hash and squared length after one more column."""
+    state, square = so_far
+    value = np.float64(matrix[row, column])
+    if value != 0:
+        state = mix(state, u64(bits[row, column]) << u64(32) | u64(column))
+    return state, square + value * value
+
+
 @kernel(_nrt=False)
 def measure_dense(matrix: np.ndarray, bits: np.ndarray, hashes: np.ndarray, squares: np.ndarray) -> None:
     """Fill in each row's squared length, and the hash that `hash_rows` gives its packed non-zero entries.
 
-    `bits` is the float32 `matrix` seen as uint32. A packed entry is a column and a value, in eight bytes.
+    `bits` is the float32 `matrix` seen as uint32. A packed entry is a column and a value, in eight bytes. Each step of
+    a hash waits for the last, so three rows go side by side.
     """
-    n_rows, n_columns = matrix.shape
-    for first in range(0, n_rows, _SIDE_BY_SIDE):
-        rows = range(u64(first), u64(min(first + _SIDE_BY_SIDE, n_rows)))
-        for row in rows:
-            n_entries = 0
-            for column in range(n_columns):
-                n_entries += matrix[row, column] != 0
-            hashes[row] = mix(mix(u64(0), _ODD), u64(8 * n_entries))
-            if not n_entries:
-                hashes[row] = mix(hashes[row], u64(0))
-            squares[row] = 0
-        for column in range(n_columns):
-            for row in rows:
-                value = np.float64(matrix[row, column])
-                if value != 0:
-                    hashes[row] = mix(hashes[row], u64(bits[row, column]) << u64(32) | u64(column))
-                    squares[row] += value * value
-        for row in rows:
-            hashes[row] = mix(hashes[row], _ODD)
+    last = len(matrix) - 1
+    for first in range(0, len(matrix), 3):
+        rows = u64(first), u64(min(first + 1, last)), u64(min(first + 2, last))
+        one, two, three = _start_row(matrix, rows[0]), _start_row(matrix, rows[1]), _start_row(matrix, rows[2])
+        for column in range(matrix.shape[1]):
+            one = _add_entry(matrix, bits, rows[0], column, one)
+            two = _add_entry(matrix, bits, rows[1], column, two)
+            three = _add_entry(matrix, bits, rows[2], column, three)
+        for at, (state, square) in enumerate((one, two, three)):
+            hashes[rows[at]], squares[rows[at]] = mix(state, _ODD), square
