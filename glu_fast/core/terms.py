@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,19 @@ import pyarrow as pa
 from .._kernels import tokens
 from .._kernels.characters import characters
 from .texts import buffers
+
+
+class Workspace:
+    """Arrays that are used again and again. Fresh memory costs as much as counting the terms that fill it."""
+
+    def __init__(self) -> None:
+        self._arrays: dict[str, np.ndarray] = {}
+
+    def array(self, name: str, size: int, dtype: Any) -> np.ndarray:
+        """An array of any content, which the next call with this `name` may hand out again."""
+        if name not in self._arrays or len(self._arrays[name]) < size:
+            self._arrays[name] = np.empty(size, dtype)
+        return self._arrays[name][:size]
 
 
 class Vocabulary:
@@ -52,8 +66,14 @@ class Vocabulary:
         self.rows += rows
         return ids
 
-    def count(self, sources: Sequence[tuple[pa.Array, np.ndarray]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Learn from the texts at given positions of Arrow arrays; return their term counts as CSR arrays."""
+    def count(
+        self, sources: Sequence[tuple[pa.Array, np.ndarray]], workspace: Workspace | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Learn from the texts at given positions of Arrow arrays; return their term counts as CSR arrays.
+
+        With a `workspace`, the result is good only until that is used again.
+        """
+        workspace = workspace or Workspace()
         spans = []
         for texts, picks in sources:
             data, offsets = buffers(texts)
@@ -62,12 +82,15 @@ class Vocabulary:
         longest = int(lengths.max()) * 3 // 2 + 128  # two bytes give at most three of lower case, or three terms
         scratch = np.empty(longest, np.uint8), np.empty(longest, np.uint64)
         most = int(lengths.sum()) * 3 // 2 + 1  # the bound that `tokens` proves; room that is not used takes no memory
-        indptr, indices, counts = np.zeros(len(lengths), np.int64), np.empty(most, np.int32), np.empty(most, np.float32)
+        indptr = np.zeros(len(lengths), np.int64)
+        indices, counts = workspace.array("indices", most, np.int32), workspace.array("counts", most, np.float32)
         row, needed = 0, min(most, 1 << 14)
         for data, starts, ends in spans:
             while len(starts):
                 if self._reserve(needed) or not row:
-                    table = self._slots, self._keys, self._frequency, np.zeros(len(self._keys), np.int64)
+                    seen = workspace.array("seen", len(self._keys), np.int64)
+                    seen.fill(0)
+                    table = self._slots, self._keys, self._frequency, seen
                 done, self.size, needed = tokens.count_terms(
                     data, starts, ends, tuple(characters()), scratch, table, self.size, indptr[row:], indices, counts
                 )

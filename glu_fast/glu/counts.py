@@ -11,7 +11,7 @@ import pyarrow as pa
 from .._kernels.rows import RARE, copy_rows, count_holders, decode_rows, encode_entries
 from .._kernels.tokens import weigh
 from ..core.arrays import offsets
-from ..core.terms import Vocabulary
+from ..core.terms import Vocabulary, Workspace
 from ..core.vectors import Csr
 
 
@@ -69,10 +69,11 @@ class Coder:
         self._terms = Vocabulary()
         self._terms.add(common)
         self._n_common = len(common)
+        self._workspace = Workspace()
 
     def encode(self, texts: pa.Array, picks: np.ndarray) -> Coded:
         """The term counts of the texts at these positions."""
-        indptr, ids, counts = self._terms.count([(texts, picks)])
+        indptr, ids, counts = self._terms.count([(texts, picks)], self._workspace)
         codes, small_counts = np.empty(len(ids), np.uint16), np.empty(len(ids), np.uint8)
         fits = encode_entries(ids, counts, self._n_common, codes, small_counts)
         rare_keys = self._terms.keys[ids[codes == RARE]]

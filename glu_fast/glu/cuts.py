@@ -16,6 +16,7 @@ from .scoring import LAST, Histogram, quota_scores, score_likely, score_rest, ti
 
 _PAIRS_WORTH_TIMING = 1e8  # of a row and a reference row; fewer take seconds at worst
 _LONG_SECONDS = 10
+_SLOW_ROW_SECONDS = 5e-6  # a row that need not meet the whole reference takes under a tenth of this
 
 
 class Cuts(NamedTuple):
@@ -97,8 +98,8 @@ def warn_if_slow(
             level_rows.append(rows)
     if not calls:
         return
-    row_seconds = [seconds for _, seconds in executor.map(time_scoring, calls, "Timing a sample")]
-    seconds = np.dot(row_seconds, level_rows) / executor.threads
+    row_seconds = np.array([each for _, each in executor.map(time_scoring, calls, "Timing a sample")])
+    seconds = np.dot(row_seconds * (row_seconds >= _SLOW_ROW_SECONDS), level_rows) / executor.threads
     if seconds >= _LONG_SECONDS:
         logging.getLogger(__name__).warning(
             "Scoring will take about %s. Each of these rows overlaps the whole of its level's smallest label set, so "

@@ -81,17 +81,21 @@ def score_rest(
 def time_scoring(
     block: Block, idf: np.ndarray, scorer: Scorer, sets: np.ndarray, fractions: np.ndarray
 ) -> tuple[None, float]:
-    """The processor seconds that scoring takes for each row, to judge by a sample of the block's contested rows."""
+    """The processor seconds that scoring takes for each further row, to judge by a sample of the contested rows."""
     contested = np.flatnonzero((fractions > 0) & (fractions < 1))
     largest = contested[np.diff(block.bucket_starts)[contested].argmax()]
     rows = np.arange(block.bucket_starts[largest], block.bucket_starts[largest + 1])[:_SAMPLE_ROWS]
-    sample, wanted = block.take(rows), np.zeros(len(sets), np.int64)
-    wanted[largest] = np.ceil(fractions[largest] * len(rows))
-    for _ in ("builds the reference's index", "is timed"):
+
+    def seconds(some: np.ndarray) -> float:
+        sample, wanted = block.take(some), np.zeros(len(sets), np.int64)
+        wanted[largest] = np.ceil(fractions[largest] * len(some))
         started = time.thread_time()
         scores, histogram = score_likely(sample, idf, scorer, sets, fractions)
         score_rest(sample, idf, scorer, sets, scores, quota_scores(*histogram[:3], wanted))
-    return None, (time.thread_time() - started) / max(1, len(rows))
+        return time.thread_time() - started
+
+    seconds(rows)  # builds the reference's index
+    return None, max(0, seconds(rows) - seconds(rows[:1])) / max(1, len(rows) - 1)
 
 
 def quota_scores(groups: np.ndarray, scores: np.ndarray, counts: np.ndarray, quotas: np.ndarray) -> np.ndarray:

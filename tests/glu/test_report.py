@@ -71,12 +71,17 @@ def test_the_limits_on_suggesting_compare_are_its_own():
     assert (files.FEWEST_ROWS_TO_COMPARE, files.MOST_LABELS_TO_COMPARE) == (_compare.FEWEST_ROWS, _compare.MOST_LABELS)
 
 
-def test_slow_scoring_is_announced_before_it_starts(generate, monkeypatch, caplog):
+@pytest.mark.parametrize(("fixed", "a_row", "warning"), [(100, 1, "15 minutes"), (100, 0, None), (0, 1e-6, None)])
+def test_slow_scoring_is_announced_before_it_starts(generate, monkeypatch, caplog, fixed, a_row, warning):
+    """The clock is made up. What a block costs whatever its rows is not multiplied, and quick rows are not blamed."""
     texts, _ = generate(1200, words=(60, 90))
     monkeypatch.setattr(cuts, "_PAIRS_WORTH_TIMING", 0)
-    monkeypatch.setattr("glu_fast.glu.scoring.time.thread_time", iter([0, 100, 612.0]).__next__)
+    monkeypatch.setattr(cuts, "_LONG_SECONDS", 1e-4)
+    clock = iter([0, 999, 0, fixed + 512 * a_row, 0, fixed + a_row])
+    monkeypatch.setattr("glu_fast.glu.scoring.time.thread_time", clock.__next__)
     with caplog.at_level(logging.WARNING):
         GroupLevelUnderSampler(n_jobs=1).fit(texts, np.repeat([0, 1], [900, 300]))
-    (message,) = caplog.messages
-    assert message.startswith("Scoring will take about 15 minutes.")  # a second for each of 900 rows
-    assert "--keep" in message
+    assert len(caplog.messages) == bool(warning)
+    if warning:
+        assert caplog.messages[0].startswith(f"Scoring will take about {warning}.")  # for 900 rows
+        assert "--keep" in caplog.messages[0]
