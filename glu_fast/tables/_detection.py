@@ -62,7 +62,8 @@ def detect_texts(sample: pa.Table, taken: set[str], prefix: str = "") -> list[st
     fields = [
         f"{name}.{field.name}" for name in free if pa.types.is_struct(sample[name].type) for field in sample[name].type
     ]
-    raise GluError(f"No column looks like text. Choose one with --text: {listing(free + fields, 30)}.")
+    offered = [*free, *fields] or sample.column_names
+    raise GluError(f"No column looks like text. Choose one with --text: {listing(offered, 30)}.")
 
 
 def _check_is_table(sample: pa.Table, free: list[str]) -> None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError
 
-from ..core.arrow import from_strings, to_json
+from ..core.arrow import from_strings, to_json, without_views
 from .exports import hugging_face
 
 _HINTS = {
@@ -37,6 +37,11 @@ def not_data(kind: str) -> GluError:
 
 
 def table_of(data: Any) -> pa.Table:
+    """The rows as an Arrow table that all of Arrow's functions take."""
+    return without_views(_converted(data))
+
+
+def _converted(data: Any) -> pa.Table:
     if _is_instance(data, "datasets", "Dataset"):
         return hugging_face.table_of(data)
     if _is_instance(data, "pandas", "DataFrame"):

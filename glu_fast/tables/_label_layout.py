@@ -24,7 +24,7 @@ from ._label_reader import LabelReader, check_label_count
 from ._renaming import Renaming
 from ._separators import find_separators
 from .columns import name_key
-from .exports.hugging_face import class_names, with_class_names
+from .exports.hugging_face import all_class_names, class_names, is_no_and_yes, with_class_names
 from .options import ReadOptions
 
 _MOST_CLASSES_WITH_DECIMALS = 30  # ratings in halves are classes; more values are measurements
@@ -72,8 +72,11 @@ def aspect_names(schema: pa.Schema, options: ReadOptions) -> dict[str, dict[str,
     """The name of each id, for the Hugging Face columns whose ids are not 0 for no and 1 for yes."""
     if options.at_least is not None or any(map(is_number, (options.absent or "").split(","))):
         return {}  # the options speak of the ids themselves
-    named = {field.name: class_names(schema, field.name) for field in schema if not pa.types.is_nested(field.type)}
-    return {column: names for column, names in named.items() if len(names) > 2 or flag(names.get("0", ""))}
+    return {
+        column: names
+        for column, names in all_class_names(schema).items()
+        if not is_no_and_yes(names) and not pa.types.is_nested(schema.field(column).type)
+    }
 
 
 def _is_aspect(column: Column, reader: LabelReader) -> bool:

@@ -23,13 +23,15 @@ def read_label_names(options: ReadOptions) -> dict[str, str]:
         raise GluError(f"{source}: {error.strerror}.") from None
     except UnicodeError:
         raise GluError(f"{source} is not {options.encoding} text. Give its --encoding.") from None
-    except ValueError:
-        content = None
+    except json.JSONDecodeError as error:
+        raise GluError(f"{source} is not valid JSON: {error}.") from None
     pairs = _ids_and_names(content)
     if not pairs:
         raise GluError(
             f"{source} must hold one name a line, a JSON list of names, or a JSON object from id to name or name to id."
         )
+    if nameless := [str(label_id) for label_id, name in pairs if not name]:
+        raise GluError(f"{source} has no name for id {listing(nameless)}.")
     for values in ([name_key(name) for _, name in pairs], [str(label_id) for label_id, _ in pairs]):
         if repeated := [value for value, count in Counter(values).items() if count > 1]:
             raise GluError(f"{source} has {listing(repeated)} more than once.")

@@ -192,8 +192,9 @@ class LabelReader:
         if known := self.spellings.get(name_key(name)):
             return known
         if self.listed:
-            ids = f"an id from 0 to {len(self.listed) - 1}"
-            raise GluError(f"holds {listing([name])!r}, which is neither a name in --label-names nor {ids}.")
+            ids = [key for key in self.spellings if key.removeprefix("-").isdecimal()]
+            span = f"0 to {len(ids) - 1}" if ids == list(map(str, range(len(ids)))) else listing(ids)
+            raise GluError(f"holds {listing([name])!r}, which is no name or id in --label-names. Its ids are {span}.")
         if self.kind == "names" and self.separators.detected:
             self._check_separated(name)
         return name
@@ -246,7 +247,7 @@ def _advice(value: str) -> str:
         return "To count a share of a half or more as 1, add --at-least 0.5."
     if is_number(value):
         return "Correct it, leave the column out of --labels, or give the lowest number that counts with --at-least."
-    if POLARITY.fullmatch(value_key(value)):
+    if POLARITY.fullmatch(value_key(value)) and value.strip().isalpha():
         return 'To count any opinion as a mention, add --absent "". To make each its own label, add --with-values.'
     return "Correct it, leave the column out of --labels, or say what it means with --map VALUE=1 or --map VALUE=0."
 

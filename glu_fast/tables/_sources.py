@@ -20,7 +20,6 @@ import pyarrow as pa
 from glu_serving.errors import GluError, listing
 
 from .._support.output import SearchedInput
-from ..core.arrow import without_views
 from ._frames import is_paths, not_data, table_of
 from .exports.hugging_face import saved_files
 from .files import EXTENSIONS, File, extension_of, format_of, natural_order
@@ -42,7 +41,7 @@ def find_files(source: Any, options: ReadOptions) -> Found:
     if hasattr(type(source), "get_fragments"):
         return Found(_of_arrow_dataset(source), [])
     if not is_paths(source):
-        return Found([_in_memory(table_of(source))], [])
+        return Found([_in_memory(source)], [])
     paths = [source] if isinstance(source, str | os.PathLike) else list(source)
     if not is_paths(paths):
         raise not_data(type(source).__name__)
@@ -56,8 +55,8 @@ def find_files(source: Any, options: ReadOptions) -> Found:
     return Found(list(files.values()), [place for name in names for place in _searched(name, options)])
 
 
-def _in_memory(table: pa.Table) -> File:
-    table = without_views(table)
+def _in_memory(data: Any) -> File:
+    table = table_of(data)
     return File("the table", "", table.nbytes, table=table)
 
 

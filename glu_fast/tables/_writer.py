@@ -13,6 +13,8 @@ import pyarrow as pa
 from glu_serving.errors import GluError, listing
 
 from .._support.output import SHARDS, PathLike, check_output, whole_output
+from ._frames import table_of
+from .exports.hugging_face import all_class_names, is_no_and_yes, with_class_names
 from .files import BLOCK_BYTES, EXTENSIONS, extension_of, format_of, packing_of
 from .formats import SOURCE_LINE, module_of
 from .options import FileLayout
@@ -46,6 +48,13 @@ def _unpacked(extension: str) -> str:
     return extension.removesuffix(packing_of(extension))
 
 
+def _names_to_write(schema: pa.Schema, layout: FileLayout) -> dict[str, dict[str, str]]:
+    """A format without metadata would lose Hugging Face's class names, so it gets them in place of the ids."""
+    named = {} if layout.format in ("parquet", "arrow") else all_class_names(schema)
+    flags = [column for column, names in named.items() if is_no_and_yes(names)]
+    return {column: names for column, names in named.items() if column not in flags or len(flags) == 1}
+
+
 class TableWriter:
     """Writes tables with the same columns one after another. The output appears when the `with` block succeeds."""
 
@@ -56,6 +65,7 @@ class TableWriter:
         self._inputs, self._force = list(inputs), force
         self._keeps_lines = like is not None and module_of(like) is module_of(self.layout)
         self._columns: list[str] | None = None
+        self._class_names: dict[str, dict[str, str]] = {}
         self._stack = ExitStack()
 
     def __enter__(self) -> TableWriter:
@@ -99,6 +109,8 @@ class TableWriter:
         with self._naming():
             if self._columns is None:
                 self._columns = table.column_names
+                self._class_names = _names_to_write(table.schema, self.layout)
+            table = with_class_names(table, self._class_names)
             if table.column_names != self._columns and SOURCE_LINE not in table.column_names:
                 if changed := set(table.column_names) ^ set(self._columns):
                     raise GluError(f"only some rows have {listing(sorted(changed))}. Write JSON Lines instead.")
@@ -110,12 +122,16 @@ class TableWriter:
 
 def write_table(
     path: PathLike,
-    table: pa.Table,
+    table: Any,
     *,
     like: FileLayout | None = None,
     inputs: Iterable[PathLike] = (),
     force: bool = False,
 ) -> None:
-    """Write a table in the format that its extension names; a path without one becomes a folder of Parquet shards."""
+    """Write an Arrow table or a data frame in the format that the path's extension names.
+
+    A path without an extension becomes a folder of Parquet shards.
+    """
+    rows = table_of(table)
     with TableWriter(path, like=like, inputs=inputs, force=force) as writer:
-        writer.write(table)
+        writer.write(rows)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate
 from typing import Any
@@ -34,7 +34,7 @@ _ADDRESS = r"(?<!\S)(?:\S*?(?:://|[@#]|www\.)\S*)"  # a link, a name or a tag
 class Augmentation:
     """The table that was written, its new rows, and those that were wanted but had no synonym left to use."""
 
-    table: pa.Table
+    table: pa.Table = field(repr=False)
     added: int
     missing: int
 

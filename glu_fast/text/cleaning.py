@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -30,7 +30,7 @@ _CHUNK_BYTES = 8 << 20
 class Cleaning:
     """The table that was written, its new columns, the steps, and how many texts changed or were left empty."""
 
-    table: pa.Table
+    table: pa.Table = field(repr=False)
     columns: list[str]
     steps: tuple[str, ...]
     changed: int

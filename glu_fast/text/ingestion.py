@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,9 +34,9 @@ class Problem(NamedTuple):
 class Ingestion:
     """The table that was written, how many files were found, and every file and label row that needs a look."""
 
-    table: pa.Table
+    table: pa.Table = field(repr=False)
     files: int
-    problems: list[Problem]
+    problems: list[Problem] = field(repr=False)
 
 
 def ingest(

@@ -78,3 +78,16 @@ def test_raters_who_shared_the_texts_out_need_no_majority():
 def test_the_cause_is_named(file, name, content, cause):
     with pytest.raises(GluError, match=cause):
         read_dataset(file(content, name))
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        ('{"0": "a", "1": "b",}', "not valid JSON.*line 1"),
+        ('{"0": "a", "1": ""}', "no name for id 1"),
+        ('{"0": "a", "2": "b"}', "Its ids are 0, 2"),
+    ],
+)
+def test_a_fault_in_the_label_names_is_named(file, names, cause):
+    with pytest.raises(GluError, match=cause):
+        counts(table(label=[0, 1]), label_names=file(names, "names.json"))

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError, listing
 
-from ...core.arrow import encode, from_numpy, from_strings
+from ...core.arrays import offsets
+from ...core.arrow import Column, encode, from_numpy, from_strings, is_list, list_lengths, whole
 from ..columns import tidy, with_column
 
 
@@ -25,13 +26,31 @@ def class_names(schema: pa.Schema, column: str) -> dict[str, str]:
         return {}
 
 
+def all_class_names(schema: pa.Schema) -> dict[str, dict[str, str]]:
+    """`class_names` for each column that has them."""
+    columns = schema.names if b"huggingface" in (schema.metadata or {}) else []
+    return {column: names for column in columns if (names := class_names(schema, column))}
+
+
+def is_no_and_yes(names: dict[str, str]) -> bool:
+    """Whether the ids of these classes say what 0 and 1 say in any column of a label."""
+    return len(names) == 2 and names["0"].lower() not in ("yes", "true", "1")
+
+
 def with_class_names(table: pa.Table, names: dict[str, dict[str, str]]) -> pa.Table:
     """With the names in place of the ids, in each column that `names` has."""
     for column, name_of in names.items():
-        codes, ids = encode(table[column])
-        values = from_strings([name_of.get(value, value) for value in ids.to_pylist()])
-        table = with_column(table, column, values.take(from_numpy(codes)))
+        if column in table.column_names:
+            table = with_column(table, column, _named(table[column], name_of))
     return table
+
+
+def _named(cells: Column, name_of: dict[str, str]) -> pa.Array:
+    if is_list(cells.type):
+        lists = whole(cells)
+        return pa.LargeListArray.from_arrays(from_numpy(offsets(list_lengths(lists))), _named(lists.flatten(), name_of))
+    codes, ids = encode(cells)
+    return from_strings([name_of.get(value, value) for value in ids.to_pylist()]).take(from_numpy(codes))
 
 
 def saved_files(folder: str, names: list[str], read: Callable[[str], bytes]) -> list[str] | None:
