@@ -12,8 +12,8 @@ import pyarrow as pa
 from glu_serving.errors import GluError, listing
 
 from ..core.arrow import from_strings
-from ._detection import detect_labels, named_as_labels
 from ._doubts import doubt_unseen_texts
+from ._label_detection import detect_labels, named_as_labels
 from ._opening import Opened
 from ._roles import named_labels
 from .columns import with_column

@@ -64,17 +64,16 @@ class LabelReader:
         """The labels before any is renamed or dropped."""
         table = with_class_names(table, self.value_names)
         positions = {name: at for at, name in enumerate(self._written_names)}
-        if self.kind == "flags" and self.at_least is None:
-            flags = [plain_flags(table[column]) for column in self.columns]
-            if all(ones is not None for ones in flags):
-                return _of_flags(np.stack(flags), tuple(positions))  # type: ignore[arg-type]
+        plain = self._plain_flags(table)
+        if len(plain) == len(self.columns):
+            return _of_flags(np.stack(list(plain.values())), tuple(positions))
         pairs = []
         for column, label in self.columns.items():
             try:
                 if self.kind in ("names", "vector"):
                     return self._read_cells(split_cells(table[column], self.separators), positions)
-                if self.kind == "flags" and self.at_least is None and (ones := plain_flags(table[column])) is not None:
-                    rows = np.flatnonzero(ones)
+                if column in plain:
+                    rows = np.flatnonzero(plain[column])
                     pairs.append((rows, np.full(len(rows), positions[label], np.int32)))
                 else:
                     items = items_of(table[column], None if self.kind == "slots" else label)
@@ -132,6 +131,12 @@ class LabelReader:
         """What an aspect's cell says after --map, without the values that mean "not mentioned"."""
         keys = map(value_key, self.renaming.targets(value))
         return [key for key in keys if key and key not in self.absent and key not in self.unjudged]
+
+    def _plain_flags(self, table: pa.Table) -> dict[str, np.ndarray]:
+        """Which cells are 1, for each column that holds nothing but 0 and 1. These need no parsing."""
+        if self.kind != "flags" or self.at_least is not None:
+            return {}
+        return {column: ones for column in self.columns if (ones := plain_flags(table[column])) is not None}
 
     def _renamed(self, name: str) -> list[str]:
         if not self.with_values:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import logging
+import math
 import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ from .formats import module_of
 from .nested import root_of, with_fields
 from .options import ReadOptions
 
+_SAMPLED_PARTS = 4  # of an input that is not held
 _ROWS_FROM_EACH_FILE = 2_000
 _BINARY = ("parquet", "xlsx", "arrow")
 
@@ -138,10 +140,11 @@ def _held_within_bounds(parts: list[FilePart]) -> bool:
 
 def _sample(parts: list[FilePart], options: ReadOptions, hold: bool) -> pa.Table:
     """Rows from all over the data, or all of them. The parts then know the data set's columns."""
-    sampled = parts if hold else parts[:: -(-len(parts) // _scan._SAMPLED_PARTS)]
+    sampled = parts if hold else parts[:: math.ceil(len(parts) / _SAMPLED_PARTS)]
     each_file = options.partial_labels and not hold  # any file may bring a label
     if each_file:
-        sampled = list({(part.file.path, part.file.member): part for part in reversed(parts)}.values())[::-1]
+        by_file = groupby(parts, key=lambda part: (part.file.path, part.file.member))
+        sampled = [next(own_parts) for _, own_parts in by_file]
     for part in parts:
         part.reading = None
 
@@ -151,9 +154,9 @@ def _sample(parts: list[FilePart], options: ReadOptions, hold: bool) -> pa.Table
             return list(part.tables())
         with closing(part.tables()) as tables:  # type: ignore[type-var]
             first = list(islice(tables, 1))
-        return (
-            [take(table, np.arange(min(len(table), _ROWS_FROM_EACH_FILE))) for table in first] if each_file else first
-        )
+        if not each_file:
+            return first
+        return [take(table, np.arange(min(len(table), _ROWS_FROM_EACH_FILE))) for table in first]
 
     heads = [(part, table) for part, tables in zip(sampled, thread_map(head, sampled), strict=True) for table in tables]
     if not heads:

@@ -28,6 +28,7 @@ from .formats import SOURCE_LINE, describe, module_of
 from .nested import root_of, with_fields
 from .options import MAX_TEXT_BYTES, FileLayout, ReadOptions
 
+_DAMAGE = (pa.ArrowException, OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 _PARTIAL_ADVICE = "If those are labels that only some files were annotated for, add --partial-labels."
 
 
@@ -82,15 +83,7 @@ def naming(file: File, options: ReadOptions) -> Iterator[None]:
         ) from None
     except MemoryError:
         raise
-    except (
-        pa.ArrowException,
-        OSError,
-        EOFError,
-        zlib.error,
-        lzma.LZMAError,
-        zipfile.BadZipFile,
-        NotImplementedError,
-    ) as error:
+    except _DAMAGE as error:
         raise GluError(f"{file.name} cannot be read: {' '.join(str(error).split())[:300]}") from None
 
 
@@ -150,7 +143,7 @@ class FilePart:
     def count_rows(self) -> Counter[str]:
         """How many rows are left out for each reason. Those that are not have the reason ""."""
         counts: Counter[str] = Counter()
-        for table, left_out in self._with_left_out(()):
+        for table, left_out in self._with_left_out((), checks_labels=True):
             counts.update({reason: int(rows.sum()) for reason, rows in left_out.items()})
             counts[""] += len(table) - sum(int(rows.sum()) for rows in left_out.values())
         return counts
@@ -171,8 +164,13 @@ class FilePart:
             if needed and seen - {SOURCE_LINE} and not seen & set(map(name_key, needed)):
                 raise GluError(f"{self.name} has other columns than {reading.first_file}: no {listing(needed)}.")
 
-    def _with_left_out(self, columns: Sequence[str] | None) -> Iterator[tuple[pa.Table, dict[str, np.ndarray]]]:
-        """Each table, and for each reason the rows of it that are left out."""
+    def _with_left_out(
+        self, columns: Sequence[str] | None, checks_labels: bool = False
+    ) -> Iterator[tuple[pa.Table, dict[str, np.ndarray]]]:
+        """Each table, and for each reason the rows of it that are left out.
+
+        `checks_labels` finds any fault in the labels now, while each row still has its number in the file.
+        """
         reading = self.reading
         assert reading is not None and reading.labels is not None
         before = 0
@@ -181,9 +179,7 @@ class FilePart:
             with self._naming_row(before):
                 if reading.skips_unannotated:
                     left_out["unannotated"] = reading.labels.unannotated_rows(table)
-                if (
-                    reading.skips_unlabelled or columns == ()
-                ):  # counting also finds faults, while rows keep their numbers
+                if reading.skips_unlabelled or checks_labels:
                     is_unlabelled = (reading.labels.read(table).levels == 0) & ~left_out["unannotated"]
                     left_out["unlabelled"] = is_unlabelled & reading.skips_unlabelled
             before += len(table)

@@ -10,7 +10,6 @@ from typing import Any
 from glu_serving.errors import GluError
 
 from ._answers import with_answers
-from ._detection import check_header
 from ._doubts import raise_doubts
 from ._entries import PUNCTUATION
 from ._label_layout import Findings, choose_reader
@@ -28,6 +27,7 @@ from ._roles import (
     with_unannotated_columns,
 )
 from ._scan import Scan
+from ._text_detection import check_header
 from .columns import find_column, tidy
 from .exports import recognise
 from .options import ReadOptions, join_names

@@ -5,20 +5,23 @@ from __future__ import annotations
 import logging
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from glu_serving.errors import GluError, listing
 
-from ..core.arrow import as_strings, from_strings, lengths
-from ._detection import abbreviate, detect_labels, detect_texts, thin
+from ..core.arrow import as_strings, from_strings, lengths, take
+from ._label_detection import abbreviate, detect_labels
 from ._label_layout import aspect_names
 from ._opening import Opened
+from ._text_detection import detect_texts
 from .columns import find_column, find_columns, name_key, tidy, with_column
 from .exports.answers import Export
 from .exports.hugging_face import with_class_names
 from .nested import objects_of, root_of, with_fields
 from .options import ReadOptions
 
+_DETECTION_ROWS = 2_000
 _log = logging.getLogger(__name__)
 
 
@@ -47,7 +50,7 @@ def text_columns(data: Opened, export: Export | None) -> list[str]:
         taken = {*export.questions, *export.bookkeeping, *(name for name in names if not name.startswith(within))}
     else:
         taken = set(named_labels(data))
-    return (detect_texts(thin(sample), {*taken, *texts}, within) + texts)[:2]
+    return (detect_texts(_thin(sample), {*taken, *texts}, within) + texts)[:2]
 
 
 def _with_text_fields(sample: pa.Table, column: str) -> pa.Table:
@@ -66,7 +69,7 @@ def label_columns(data: Opened, texts: list[str], needed: bool) -> dict[str, str
     taken = set(texts)
     if data.options.merge_by is not None:
         taken.add(find_column(data.sample.column_names, data.options.merge_by, "--merge-by"))
-    sample = thin(data.sample)
+    sample = _thin(data.sample)
     if len(value_names := aspect_names(data.sample.schema, data.options)) > 1:
         sample = with_class_names(sample, value_names)
     return {name: tidy(name) for name in detect_labels(sample, taken, data.options)}
@@ -117,3 +120,12 @@ def with_unannotated_columns(data: Opened, warn: bool = True) -> Opened:
     for name in missing:
         sample = sample.append_column(name, pa.nulls(len(sample)))
     return replace(data, sample=sample)
+
+
+def _thin(sample: pa.Table) -> pa.Table:
+    """Rows from all over the sample."""
+    if len(sample) <= _DETECTION_ROWS:
+        return sample
+    step = len(sample) // _DETECTION_ROWS
+    batches = [pa.Table.from_batches([batch]) for batch in sample.to_batches()]
+    return pa.concat_tables(take(batch, np.arange(0, len(batch), step)) for batch in batches)

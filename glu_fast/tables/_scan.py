@@ -31,7 +31,6 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 HELD_BYTES = 200 << 20  # inputs up to this size are parsed once and kept
 PART_BYTES = 64 << 20
 HELD_PART_BYTES = 8 << 20
-_SAMPLED_PARTS = 4  # of an input that is not held
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,6 @@ from ..core.arrays import offsets
 from ..core.arrow import from_numpy, from_strings, take
 from ..core.checks import check_number
 from ..tables import Dataset, ReadOptions, check_table_output, read_dataset, write_table
-from ..tables.editing import editable
 from .word_lists import Synonyms, indonesian_stopwords, read_words
 
 _TRIES = 20  # draws in a row that give nothing new, after which a text counts as used up
@@ -164,7 +163,7 @@ def _quotas(data: Dataset, copies: int, floor: int | None) -> list[tuple[list[in
 
 def _with_copies(data: Dataset, made: list[tuple[int, str]]) -> pa.Table:
     sources = np.array([*range(len(data)), *(row for row, _ in made)], np.int64)
-    table = take(editable(data.table), sources)
+    table = take(data.table, sources)
     at = table.column_names.index(data.options.text)
     original = data.table.column(at).cast(pa.large_string()).chunks
     table = table.set_column(

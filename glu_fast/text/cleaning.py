@@ -20,7 +20,6 @@ from .._support.threads import thread_map
 from ..core.arrow import from_numpy, from_strings, lengths, scalar, to_numpy
 from ..core.texts import as_texts, buffers
 from ..tables import ReadOptions, check_table_output, read_dataset, write_table
-from ..tables.editing import editable
 from .recipes import load_recipe
 
 _CHUNK_BYTES = 8 << 20
@@ -54,7 +53,7 @@ def clean(
     data = read_dataset(paths, options, need_labels=False)
     inputs = [*data.inputs, *filter(None, [slang])]
     check_table_output(output, inputs=inputs, force=force)
-    table, columns, changed, emptied = editable(data.table), [], 0, 0
+    table, columns, changed, emptied = data.table, [], 0, 0
     for name, texts in ((data.options.text, data.texts), (data.options.text_pair, data.pair_texts)):
         if texts is None:
             continue

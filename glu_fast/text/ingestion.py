@@ -17,7 +17,6 @@ from .._support.output import PathLike
 from .._support.progress import track
 from ..core.arrow import as_strings, from_strings, take
 from ..tables import ReadOptions, check_table_output, find_column, read_table, write_table
-from ..tables.editing import editable
 from ._documents import SUFFIXES, read_documents
 from ._keys import KeyIndex
 
@@ -70,7 +69,7 @@ def ingest(
 
     rows = None
     if sheets:
-        sheet = editable(read_table(sheets, options).arrow)
+        sheet = read_table(sheets, options).arrow
         rows, unmatched = _join({path: names[path] for path in documents}, _keys(sheet, key), key_pattern)
         problems += unmatched
     texts = {}

@@ -13,7 +13,6 @@ from .._support.output import PathLike
 from ..core.arrow import as_strings
 from ..tables import ReadOptions, read_table
 from ..tables.columns import tidy
-from ..tables.editing import editable
 
 logger = logging.getLogger(__name__)
 
@@ -95,7 +94,7 @@ def read_words(path: PathLike) -> frozenset[str]:
 
 def _read_pairs(path: Path) -> list[tuple[str, str]]:
     """The entries of a table of two columns, or of the two that a header among its first rows names."""
-    table = editable(read_table([path], ReadOptions(header=False)).arrow)
+    table = read_table([path], ReadOptions(header=False)).arrow
     columns = [[tidy(cell) for cell in as_strings(column).to_pylist()] for column in table.columns]
     columns = [column for column in columns if any(column)]
     for row in range(min(5, len(table))):

@@ -129,7 +129,7 @@ def test_workers_write_their_own_shards_and_resume(cli, model, bundle, pile, tmp
         command = ["predict", bundle, "pile", "-o", "out", "--source-column", "file", "--scheduler"]
         with monkeypatch.context() as patch:
             patch.setattr("glu_fast.tables._scan.HELD_BYTES", 0)
-            patch.setattr("glu_fast.tables._scan._SAMPLED_PARTS", 1)
+            patch.setattr("glu_fast.tables._opening._SAMPLED_PARTS", 1)
             (pile / "2.jsonl").write_bytes(good + b"{")
             assert "line 101" in cli(*command, cluster.scheduler_address, code=1).err
             assert names_in(tmp_path) == ["local.parquet", "pile"]

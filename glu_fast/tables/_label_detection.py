@@ -1,4 +1,4 @@
-"""Finding the columns that the user left out: the only sensible reading, or an error with the choices."""
+"""Finding the label columns that the user left out: the only sensible reading, or an error with the choices."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 
 from glu_serving.errors import GluError, listing
 
-from ..core.arrow import as_strings, is_list, is_string, take
+from ..core.arrow import is_list
 from ._cells import flag, is_number, is_share, number, value_key
 from ._label_layout import mostly_flags, numbered_stem, value_counts
-from .columns import TEXT_NAMES, name_key, tidy
+from .columns import name_key, tidy
 from .options import ReadOptions, join_names
 
 _LABEL_NAME = re.compile(
@@ -25,99 +24,35 @@ _NEVER = re.compile(
     r"source_row|synthetic|\(column \d+\)|unnamed: \d+|__index_level_\d+__|\0line|suspicion|suggested_labels|copy_group"
 )
 _ABOUT_ANOTHER = re.compile(r"(.+?)[\W_]+(confidence|conf|agreement|score|probability|prob|gold)")
+_ASPECT = "\0aspect"  # a value that every aspect column is given, so that they all share one
 _BOOKKEEPING = re.compile(r"(.*[\W_])?(id|idx|index|no|url|date|time|split|fold|cosine)")
 _COUNTER = re.compile(r"(.*[\W_])?(id|idx|index)|no|split|fold")
-_DATE = re.compile(r"[\d\W]+([ap]m|z|utc)?|\S+://\S+", re.IGNORECASE)
 _MEASUREMENT_OR_DATE = re.compile(r"-?\d*\.(?!5$)\d+|\d+[-/]\d+[-/]\d+.*")  # 4.5 may be a rating
-_SAMPLE_ROWS = 2_000
-
-
-def thin(sample: pa.Table) -> pa.Table:
-    """Rows from all over the sample."""
-    if len(sample) <= _SAMPLE_ROWS:
-        return sample
-    step = len(sample) // _SAMPLE_ROWS
-    batches = [pa.Table.from_batches([batch]) for batch in sample.to_batches()]
-    return pa.concat_tables(take(batch, np.arange(0, len(batch), step)) for batch in batches)
-
-
-def detect_texts(sample: pa.Table, taken: set[str], prefix: str = "") -> list[str]:
-    """The text column, or the two of a pair file. The `prefix` of nested fields is no part of their names."""
-    free = [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
-    by_key = {name_key(name.removeprefix(prefix)): name for name in free}
-    _check_is_table(sample, free)
-    if "text_a" in by_key and "text_b" in by_key:
-        return [by_key["text_a"], by_key["text_b"]]
-    if "text" in by_key:
-        return [by_key["text"]]
-    strings = [name for name in free if is_string(sample[name].type)]
-    unlabelled = [name for name in strings if not _LABEL_NAME.fullmatch(name_key(name))]
-    prose = [name for name in unlabelled if _is_prose(sample[name])]
-    named = [name for name in unlabelled if name_key(name.removeprefix(prefix)).replace(" ", "_") in TEXT_NAMES]
-    choices = [name for name in prose if name in named] or prose or named or (strings if len(free) == 1 else [])
-    if len(choices) == 1:
-        return choices
-    if choices:
-        raise GluError(f"Several columns could be the text: {listing(choices)}. Choose one with --text.")
-    fields = [
-        f"{name}.{field.name}" for name in free if pa.types.is_struct(sample[name].type) for field in sample[name].type
-    ]
-    offered = [*free, *fields] or sample.column_names
-    raise GluError(f"No column looks like text. Choose one with --text: {listing(offered, 30)}.")
-
-
-def _check_is_table(sample: pa.Table, free: list[str]) -> None:
-    """Refuse a single object that holds the records or the columns, as {"data": [...]} does."""
-    if len(sample) != 1 or not (lists := [name for name in free if is_list(sample[name].type)]):
-        return
-    strings = [name for name in free if is_string(sample[name].type)]
-    if not any(name_key(name) in TEXT_NAMES or _is_prose(sample[name]) for name in strings):
-        raise GluError(
-            f"The file holds one object, with its rows inside {listing(lists)}. "
-            "Save its records as a JSON array or as JSON Lines."
-        )
-
-
-def _is_prose(column: pa.ChunkedArray) -> bool:
-    """Most cells are phrases, in a script with or without spaces, and their words are not just a few names."""
-    cells = [cell for value in as_strings(column).to_pylist() if (cell := value.strip()[:200])]
-    phrases = [cell for cell in cells if " " in cell or (len(cell) > 3 and len(cell.encode()) > 2 * len(cell))]
-    phrases = [cell for cell in phrases if not _DATE.fullmatch(cell) and cell[0] + cell[-1] not in ("[]", "{}")]
-    pieces = {piece.strip() for cell in phrases for piece in re.split("[,;|]", cell)}
-    long = sum(map(len, pieces)) > 30 * len(pieces)
-    return len(phrases) > 0.3 * len(cells) and (long or len(pieces) > 0.3 * len(phrases))
-
-
-def check_header(sample: pa.Table, text: str, source: str, options: ReadOptions) -> None:
-    """Refuse a first row that is data, which as a header would be lost. Its labels recur in their own columns."""
-    key = name_key(text)
-    if not options.header or key.replace(" ", "_") in TEXT_NAMES or key == name_key(options.text or ""):
-        return
-    if TEXT_NAMES & set(map(name_key, as_strings(sample[text][:3]).to_pylist())):
-        raise GluError(f"{source}: the first row ({text[:40]!r}) looks like a title above the header. Delete it.")
-    others = [name for name in sample.column_names if name != text][:20]
-    recurs = any(value_key(name) in value_counts(sample[name][:500]) for name in others)
-    is_phrase = not re.fullmatch(r"[\w.-]+", key, re.ASCII)
-    if (
-        ((recurs or not others) and is_phrase)
-        or (recurs and options.text)
-        or (len(key.split()) > 8 and key[-1] not in "?:")
-    ):
-        raise GluError(
-            f"{source}: the first row ({text[:40]!r}) looks like data, not a header. "
-            "Add --no-header, or name the column with --text."
-        )
 
 
 def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> list[str]:
-    """The label columns. Named columns, runs of 0/1 columns and columns with shared values outrank any other."""
-    free = [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
+    """The label columns, among those that are not `taken`."""
+    readings = _readings(sample, taken, options)
+    if len(readings) == 1:
+        return readings[0]
+    if readings:
+        choices = " or ".join(f"--labels {abbreviate(group, sample.column_names)}" for group in readings[:8])
+        raise GluError(f"The labels could be in several places. Choose with {choices}, or list the columns you mean.")
+    raise GluError(
+        f"No column looks like labels. Name them with --labels; the columns are {listing(sample.column_names, 30)}."
+    )
+
+
+def _readings(sample: pa.Table, taken: set[str], options: ReadOptions) -> list[list[str]]:
+    """Each group of columns that could be the labels. Weaker signs count only where there is no stronger one."""
     remarks = _remarks(sample.column_names)
-    free = [name for name in free if "binary" not in str(sample[name].type) and name not in remarks]
+    free = [name for name in free_columns(sample, taken | remarks) if "binary" not in str(sample[name].type)]
     named = named_as_labels(free)
     nested = [name for name in free if pa.types.is_nested(sample[name].type)]
     counts = {name: value_counts(sample[name]) for name in free if name not in nested}
     plain = [name for name in counts if name in named or not _BOOKKEEPING.fullmatch(name_key(name))]
+
+    # The strong signs: a run of 0/1 columns, columns that share their values, and a name such as "label".
     columns = [name for name in sample.column_names if name not in remarks]
     runs = _flag_runs(columns, counts, options) if options.absent is None else []
     flags = {name for run in runs for name in run}
@@ -128,19 +63,19 @@ def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> li
         readings += [group] if stem else [[name] for name in group]
     if any(len(run) > 1 for run in runs):
         readings += [run for run in runs if run not in readings]  # a lone 0/1 column may belong with the others
-    if not readings:
-        readings = [[name] for name in nested if is_list(sample[name].type) or _holds_flags(sample[name])]
-        readings += [[name] for name in plain if name in flags or _repeats(counts[name])]
-    if not readings:
-        readings = [shares] if (shares := [name for name in plain if _holds_shares(counts[name])]) else []
-    if len(readings) == 1:
-        return readings[0]
     if readings:
-        choices = " or ".join(f"--labels {abbreviate(group, sample.column_names)}" for group in readings[:8])
-        raise GluError(f"The labels could be in several places. Choose with {choices}, or list the columns you mean.")
-    raise GluError(
-        f"No column looks like labels. Name them with --labels; the columns are {listing(sample.column_names, 30)}."
-    )
+        return readings
+
+    # Then any one column of lists, of 0 and 1 or of recurring values, and last of all the columns of shares.
+    readings = [[name] for name in nested if is_list(sample[name].type) or _holds_flags(sample[name])]
+    readings += [[name] for name in plain if name in flags or _repeats(counts[name])]
+    shares = [name for name in plain if _holds_shares(counts[name])]
+    return readings or ([shares] if shares else [])
+
+
+def free_columns(sample: pa.Table, taken: set[str]) -> list[str]:
+    """Those that are not `taken`, and that glu-fast or pandas did not add for its own use."""
+    return [name for name in sample.column_names if name not in taken and not _NEVER.fullmatch(name_key(name))]
 
 
 def named_as_labels(columns: Sequence[str]) -> list[str]:
@@ -220,9 +155,9 @@ def _sharing_values(names: list[str], counts: dict[str, Counter[str]], options: 
         is_aspect = bool(absent & set(counts[name])) and len(values) <= 20
         if not is_aspect and (all(map(is_number, values)) or not (len(values) <= 10 or _repeats(counts[name]))):
             continue
-        values |= {"\0aspect"} if is_aspect else set()
+        values |= {_ASPECT} if is_aspect else set()
         for group, stock in groups:
-            if "\0aspect" in values & stock or 2 * len(values & stock) >= min(len(values), len(stock)):
+            if _ASPECT in values & stock or 2 * len(values & stock) >= min(len(values), len(stock)):
                 group.append(name)
                 stock |= values
                 break
