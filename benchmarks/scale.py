@@ -1,6 +1,6 @@
 """Time and peak memory of `glu-fast resample` up to a hundred times the paper's size, and on a Dask cluster.
 
-The first run writes 2.5 GB of Parquet shards to benchmarks/cache. The plot goes to docs/images/scale.png.
+The first run writes 3 GB of Parquet shards to benchmarks/cache. The plot goes to docs/images/scale.png.
 """
 
 import sys
@@ -64,9 +64,9 @@ def against_reading(paths):
     """Whole processes. `read_table` holds every row at the end; the stream drops each batch once it is decoded."""
     hold = "import sys, pyarrow.parquet as pq; pq.read_table(sys.argv[1:])"
     stream = "import sys, pyarrow.dataset as ds; sum(map(len, ds.dataset(sys.argv[1:]).to_batches()))"
-    held, streamed = (process([sys.executable, "-c", script, *paths])[0] for script in (hold, stream))
+    held, streamed = (min(process([sys.executable, "-c", code, *paths]) for _ in range(2))[0] for code in (hold, stream))
     for name, flags in (("the paper's rule", ()), ("--keep 0.1", ("--keep", 0.1))):
-        took, peak = resample(paths, *flags)
+        took, peak = min(resample(paths, *flags) for _ in range(2))
         yield [name, len(paths) * PAPER_ROWS, took, peak, held, took / held, streamed, took / streamed]
 
 

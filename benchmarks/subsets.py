@@ -46,6 +46,12 @@ def data_sets():
         yield f"BRIGHTER {language}", read(f"brighter/{language}.csv")
 
 
+def untuned_data_sets():
+    """Data on which no constant of the budget rule was chosen."""
+    for language in ("chn", "hin"):
+        yield f"BRIGHTER {language}", read_dataset(DATA / f"brighter/{language}.csv")
+
+
 def one_split(data, seed):
     """Test macro-F1 by resampling method and by threshold method, and the share that the paper's rule keeps."""
     train, valid, test = map(
@@ -70,6 +76,10 @@ def one_split(data, seed):
     return found | {"share kept": n_rows / len(train.texts)}
 
 
+def all_splits(data):
+    return list(thread_map(lambda seed: one_split(data, seed), range(5 if len(data) > 10_000 else 25)))
+
+
 def table(title, results, columns, gap=None):
     """Means over the splits. `gap` names two columns whose paired difference is shown with its standard error."""
     rows = []
@@ -88,14 +98,15 @@ def table(title, results, columns, gap=None):
 def main() -> None:
     results, facts, multilabel = {}, [], {}
     for name, data in data_sets():
-        seeds = range(5 if len(data) > 10_000 else 25)
-        results[name] = list(thread_map(lambda seed, data=data: one_split(data, seed), seeds))
-        facts.append([name, len(data), len(data.labels.names), len(data.labels.label_sets()[0]), len(seeds)])
+        results[name] = all_splits(data)
+        facts.append([name, len(data), len(data.labels.names), len(data.labels.label_sets()[0]), len(results[name])])
         if not data.single_label:
             multilabel[name] = results[name]
     show("Data sets", ["Data", "rows", "labels", "label sets", "splits"], facts)
     quarter = "budget rule", "random quarter"
     table("A quarter of the rows", results, ["all rows", "random half", *quarter[::-1]], quarter)
+    untuned = {name: all_splits(data) for name, data in untuned_data_sets()}
+    table("A quarter, on data that it was not tuned on", untuned, ["all rows", "random half", *quarter[::-1]], quarter)
     paper = "paper's rule", "random, same size"
     table("The paper's rule", results, ["share kept", *paper[::-1]], paper)
     table("Every method (a quarter of the rows; ml-ros: 125%)", results, list(METHODS)[1:-1])

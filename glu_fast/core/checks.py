@@ -35,7 +35,7 @@ def count_added(method: str, keep: Any, n_rows: int, default_share: float) -> in
     check_keep(keep, grows=True)
     if keep is None:
         return int(default_share * n_rows)
-    size = keep if isinstance(keep, Integral) else keep * n_rows
+    size: Any = keep if isinstance(keep, Integral) else keep * n_rows
     check_growth("keep", size, n_rows)
     if size < n_rows:
         raise GluError(f"{method} only adds rows, so keep must be at least the {n_rows:,} there are; got {size:,}.")

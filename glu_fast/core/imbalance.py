@@ -112,12 +112,6 @@ class Imbalance:
             )
         return found
 
-    @property
-    def spreads(self) -> dict[int, Spread]:
-        """The label sets of each level, from the lowest. A level is the rows with the same number of labels."""
-        levels = self.sets.levels
-        return {level: Spread.of(self.sizes[levels == level]) for level in np.unique(levels).tolist()}
-
     def largest_sets(self, count: int) -> list[tuple[tuple[str, ...], int]]:
         """The names and rows of the commonest label sets."""
         return [(self.sets.names_of(at), int(self.sizes[at])) for at in np.argsort(-self.sizes, kind="stable")[:count]]

@@ -53,7 +53,7 @@ def take_census(
     grouped = group_parts(parts, executor.threads)
     calls = [(group, filters) for group in grouped]
     local_sets, counts = zip(*executor.map(_count_group, calls, "Counting label sets"), strict=True)
-    tallies = [count.tally for count in counts]
+    tallies: Sequence[Imbalance] = [count.tally for count in counts]
     edges = offsets(np.array([sum(count.part_rows) for count in counts])).tolist()
     if among is not None:
         masks = np.split(checked_mask(among, edges[-1]), edges[1:-1])

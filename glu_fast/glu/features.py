@@ -44,9 +44,11 @@ class DenseRows:
         matrix.flags.writeable = False  # one kernel signature, whoever owns the memory
         hashes, squares = np.empty(len(matrix), np.uint64), np.empty(len(matrix))
         bits = matrix.view(np.uint32)
-        list(
-            thread_map(lambda span: measure_dense(matrix[span], bits[span], hashes[span], squares[span]), spans, n_jobs)
-        )
+
+        def measure(span: slice) -> None:
+            measure_dense(matrix[span], bits[span], hashes[span], squares[span])
+
+        list(thread_map(measure, spans, n_jobs))
         if not (finite := np.isfinite(squares)).all():
             row = int(finite.argmin())
             raise _not_finite(features[row, np.isfinite(matrix[row]).argmin()], row)
@@ -97,7 +99,7 @@ class DenseRows:
         present = values != 0
         lengths = np.zeros(len(self), np.int64)
         lengths[wanted] = present.sum(axis=1)
-        columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)
+        columns: np.ndarray = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)
         return Counts(offsets(lengths), columns[present], values[present], values.shape[1])
 
 
