@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.common import process, show
-from benchmarks.compact_models import compact_bundle, part, student_bundle, teacher_bundle
-from benchmarks.compact_peers import FastText, Linear, Model2Vec, tuned_scores
+from benchmarks.compact_models import alone, bundle, student, teacher
+from benchmarks.compact_peers import TEST, TRAIN, VALID, FastText, Linear, Model2Vec, tuned_scores
 from glu_fast.evaluation import score_model
 from glu_serving import Classifier
 
@@ -51,7 +51,7 @@ def rate(load: Callable, texts, one_at_a_time=False, repeats=3):
 
 def measure(name, load, path, evaluation, share=1.0):
     """A slow model is timed on a `share` of the texts."""
-    texts = list(dict.fromkeys(part("test").model_inputs() + part("dev").model_inputs() + part("train").model_inputs()))
+    texts = list(dict.fromkeys(TEST.model_inputs() + VALID.model_inputs() + TRAIN.model_inputs()))
     texts = texts[: int(share * len(texts))]
     long = [" ".join(texts[at : at + COMMENTS_A_LONG_TEXT]) for at in range(0, len(texts), COMMENTS_A_LONG_TEXT)]
     singles = texts[: min(2000, len(texts) // 6)]
@@ -64,11 +64,11 @@ def measure(name, load, path, evaluation, share=1.0):
 
 def of_bundle(name, path, share=1.0, **options):
     load = partial(Classifier.load, path, device="cpu", **options)
-    return measure(name, load, path, score_model(load(), part("test")), share)
+    return measure(name, load, path, score_model(load(), TEST), share)
 
 
 def of_peer(name, peer):
-    return measure(name, peer.load, peer.path, tuned_scores(peer.load().scores, "test"))
+    return measure(name, peer.load, peer.path, tuned_scores(peer.load().scores, TEST))
 
 
 def plot(rows):
@@ -93,28 +93,38 @@ def plot(rows):
     figure.savefig(PLOT)
 
 
-def footprint(bundle):
+def footprint(path):
     """In a fresh process: the milliseconds that loading takes, and the peak MiB after labelling the test part."""
-    command = [sys.executable, "-c", _LOAD, bundle, part("test").files[0]]
+    command = [sys.executable, "-c", _LOAD, path, TEST.files[0]]
     loads = [float(subprocess.check_output(command)) for _ in range(3)]
     return 1000 * min(loads), process(command)[1]
 
 
-def main():
+def quality():
+    rows = []
+    for data in ("goemotions", "cooking", "hoasa", "casa"):
+        large, small, untaught = (model(data)[1] for model in (teacher, student, alone))
+        scores = [f"{test.macro_f1:.3f}, {test.micro_f1:.3f}" for test in (large, small, untaught)]
+        rows.append([data, *scores, f"{small.macro_f1 / large.macro_f1:.0%}, {small.micro_f1 / large.micro_f1:.0%}"])
+    show("Test macro-F1 and micro-F1", ["Data", "Teacher", "Student", "No teacher", "Student / teacher"], rows)
+
+
+def speed():
     rows = [
-        of_bundle(TEACHER, teacher_bundle(), share=0.03),
-        of_bundle(STUDENT, student_bundle()),
-        of_bundle(ALONE, compact_bundle()),
+        of_bundle(TEACHER, bundle(teacher, "int8"), share=0.03),
+        of_bundle(STUDENT, bundle(student)),
+        of_bundle(ALONE, bundle(alone)),
         of_peer("fastText", FastText),
         of_peer("scikit-learn", Linear),
         of_peer("model2vec", Model2Vec),
     ]
-    one_core = of_bundle(f"{STUDENT}, on one core", student_bundle(), threads=1)
+    one_core = of_bundle(f"{STUDENT}, on one core", bundle(student), threads=1)
     header = ["Model", "Macro-F1", "Micro-F1", "Short texts a second", "Long texts a second", "One text, µs", "MB"]
     show("The compact model and its peers", header, [*rows[:2], one_core, *rows[2:]])
-    show("A fresh process", ["Bundle", "Loading, ms", "Peak MiB"], [[STUDENT, *footprint(student_bundle())]])
+    show("A fresh process", ["Bundle", "Loading, ms", "Peak MiB"], [[STUDENT, *footprint(bundle(student))]])
     plot(rows)
 
 
 if __name__ == "__main__":
-    main()
+    quality()
+    speed()

@@ -9,16 +9,18 @@ import re
 
 import numpy as np
 
-from benchmarks.compact_models import FOLDER, TEACHER, part
+from benchmarks.compact_models import FOLDER
+from benchmarks.training import MINILM
+from benchmarks.training_quality import parts_of
 from glu_fast.evaluation import evaluate, tune_thresholds
 
+TRAIN, VALID, TEST = parts_of("goemotions")
 _MARKS = re.compile(r"([^\w\s])")
 
 
-def tuned_scores(scores, on):
-    """The evaluation on the part `on`, with thresholds tuned on the validation part."""
-    valid, rows = part("dev"), part(on)
-    thresholds = tune_thresholds(valid.labels, scores(valid.model_inputs()))
+def tuned_scores(scores, rows):
+    """The evaluation on these rows, with thresholds tuned on the validation part."""
+    thresholds = tune_thresholds(VALID.labels, scores(VALID.model_inputs()))
     return evaluate(rows.labels, scores(rows.model_inputs()), thresholds)
 
 
@@ -31,7 +33,7 @@ class Peer:
     def load(cls):
         if not cls.path.exists():
             FOLDER.mkdir(parents=True, exist_ok=True)
-            cls.fit(part("train"))
+            cls.fit(TRAIN)
         return cls()
 
 
@@ -61,7 +63,7 @@ class FastText(Peer):
         fixed = {"loss": "ova", "wordNgrams": 2, "dim": 50, "bucket": 200_000, "thread": 1, "verbose": 0}
         tried = [(5, 0.5), (10, 0.2), (20, 0.1)]
         models = [fasttext.train_supervised(str(lines), epoch=epochs, lr=rate, **fixed) for epochs, rate in tried]
-        max(models, key=lambda model: tuned_scores(cls(model).scores, "dev").macro_f1).save_model(str(cls.path))
+        max(models, key=lambda model: tuned_scores(cls(model).scores, VALID).macro_f1).save_model(str(cls.path))
 
     def scores(self, texts):
         scores = np.zeros((len(texts), len(self.model.labels)))
@@ -118,9 +120,8 @@ class Model2Vec(Peer):
         from model2vec.distill import distill
         from model2vec.train import StaticModelForClassification
 
-        model = StaticModelForClassification.from_static_model(model=distill(TEACHER))
-        valid = part("dev")
-        model.fit(data.model_inputs(), _columns(data), X_val=valid.model_inputs(), y_val=_columns(valid))
+        model = StaticModelForClassification.from_static_model(model=distill(MINILM))
+        model.fit(data.model_inputs(), _columns(data), X_val=VALID.model_inputs(), y_val=_columns(VALID))
         model.to_pipeline().save_pretrained(str(cls.path))
 
     def scores(self, texts):

@@ -183,8 +183,9 @@ def main():
     header = ["", "requests/s", "speed", "p50 ms", "p99 ms", "p50 ms, one client"]
     show("HTTP with 32 clients: one GoEmotions comment a request, MiniLM-L6", header, rows)
     overload(texts[:2000])
-    compact_workers(compact_models.compact_bundle())
-    for bundle in (models.BUNDLES["int8"], compact_models.compact_bundle()):
+    compact = compact_models.bundle(compact_models.alone)
+    compact_workers(compact)
+    for bundle in (models.BUNDLES["int8"], compact):
         behind_long_requests(bundle, texts)
 
 

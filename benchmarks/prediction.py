@@ -82,7 +82,7 @@ def explanations(compact, int8):
 
 def main():
     serving_models.build()
-    compact, int8 = compact_models.compact_bundle(), serving_models.BUNDLES["int8"]
+    compact, int8 = compact_models.bundle(compact_models.alone), serving_models.BUNDLES["int8"]
     files(compact, int8)
     drift(compact)
     explanations(compact, int8)
