@@ -21,6 +21,7 @@ test = "test.csv"
 model = "google/bert_uncased_L-2_H-128_A-2"
 epochs = 1
 batch_size = 8
+head_start = false
 seed = [0, 1]
 [subsets]
 all = { learning_rate = [1e-9, 1e-3] }

@@ -19,6 +19,7 @@ def newer(tmp_path_factory, topics, write):
 def test_a_run_gains_a_label_and_forgets_none(run, newer, files, tiny, tmp_path):
     grown = train(newer, tmp_path, settings=tiny(start_from=run, epochs=4))
     assert grown.labels == (*run.labels, "home") and grown.thresholds[2] == run.thresholds[2]
+    assert grown.scores["macro_f1"] > 0.9  # weather, which no row has, is not counted as a failure
     assert evaluate(tmp_path, files / "test.csv")[str(tmp_path)].f1[:3].min() > 0.9
     texts = ["we saw the house today", "we saw snow today"]
     scores = grown.predict_proba(texts)

@@ -103,7 +103,7 @@ def test_validation_in_blocks_of_labels_gives_the_same(run, files, tmp_path, mon
     def assess():
         rows = read_dataset(files / "test.csv")
         rows = replace(rows, labels=rows.labels.take(np.r_[1, 0, 3, 2, 4:100]))  # a few mistakes
-        validator = _validator.Validator(rows, run._windower, run.manifest, "sweep", tmp_path)
+        validator = _validator.Validator(rows, run._windower, run.manifest, "sweep", tmp_path, {})
         return validator.assess(
             lambda windows: window_logits(run.model, windows), Loss("bce", "multilabel", np.ones(3), 9)
         )
@@ -151,7 +151,10 @@ def test_every_file_of_a_run_has_the_usual_permissions(run):
     assert len({entry.stat().st_mode for entry in run.folder.iterdir()}) == 1
 
 
-def test_ctrl_c_stops_training_although_a_library_swallows_it(files, tiny, tmp_path, monkeypatch):
+def test_ctrl_c_stops_training_although_a_library_swallows_it(files, tiny, tmp_path, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def swallow(self, *_, **__):
         with suppress(BaseException):
             os.kill(os.getpid(), signal.SIGINT)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from glu_fast.tables import Dataset
+from glu_fast.tables.options import join_names, split_names
 from glu_serving.errors import GluError, listing
 from glu_serving.manifest import Task
 
@@ -57,6 +59,14 @@ class Continuation:
         layer.out_features = len(self._old)
         model.rename_labels(self.data.labels)
         return NewModel(model, replace(self.run).tokenizer, self.run.manifest.pad_id)
+
+    def reading(self, reading: dict[str, Any]) -> dict[str, Any]:
+        """The new data's reading options, with the earlier run's label columns too, so that test data gives both."""
+        earlier = self.run.manifest.reading or {}
+        if "labels" not in reading or "labels" not in earlier or reading.get("settled") != earlier.get("settled"):
+            return reading
+        columns = dict.fromkeys(split_names(earlier["labels"]) + split_names(reading["labels"]))
+        return reading | {"labels": join_names(list(columns))}
 
     def targets(self, rows: Dataset, truth: Targets) -> Targets:
         """`truth`, with the earlier model's scores for the labels that are kept, so that it does not forget them."""

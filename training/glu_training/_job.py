@@ -69,6 +69,8 @@ class TrainingJob:
             self.model, self.tokenizer, pad_id = model_class(kind_of(settings.model)).create(purpose, settings)
         if not settings.keep_case:
             fold_case(self.tokenizer)
+        options = changed_fields(data.valid.options)
+        reading = {name: value for name, value in options.items() if name not in _ABOUT_FILES}
         manifest = Manifest(
             labels=data.labels,
             thresholds=(0.5,) * len(data.labels),
@@ -76,9 +78,7 @@ class TrainingJob:
             pair=data.corpus.pair,
             cleaning=recipe.to_dict() if recipe else None,
             pad_id=pad_id,
-            reading={
-                name: value for name, value in changed_fields(data.valid.options).items() if name not in _ABOUT_FILES
-            },
+            reading=self.earlier.reading(reading) if self.earlier else reading,
             aspects=data.aspects(self.earlier.run.manifest if self.earlier else None),
         )
         limit = self.model.limit
@@ -86,7 +86,8 @@ class TrainingJob:
         self.manifest = replace(manifest, window=rule)
         self.windower = Windower(self.tokenizer, self.manifest)
         self.examples = Examples(windows, course.labels, course.targets, course.epoch_rows, course.draw)
-        self.valid = Validator(data.valid, self.windower, self.manifest, settings.thresholds, output / UNFINISHED)
+        kept = self.earlier.thresholds if self.earlier else {}
+        self.valid = Validator(data.valid, self.windower, self.manifest, settings.thresholds, output / UNFINISHED, kept)
         self.settings = fill_in(replace(settings, epochs=course.epochs), self.model, data.task, course.epoch_rows)
 
     def plan(self) -> dict[str, Any]:
@@ -125,8 +126,7 @@ class TrainingJob:
     def _calibrate(self, loss: Loss) -> Assessment:
         """Score the validation rows in fp32, as the saved model will, and fold the calibration into the weights."""
         self.model.to(self.settings.device)
-        fixed = self.earlier.thresholds if self.earlier else {}
-        found = self.valid.assess(partial(window_logits, self.model), loss, fixed)
+        found = self.valid.assess(partial(window_logits, self.model), loss, calibrated=True)
         layer = self.model.output
         slopes, intercepts = (torch.tensor(values).to(layer.bias) for values in (found.slopes, found.intercepts))
         with torch.no_grad():
@@ -163,7 +163,7 @@ class TrainingJob:
                 folder=self.output,
                 kind=kind_of(self.settings.model),
                 manifest=manifest,
-                settings=self.settings,
+                settings=self.settings.storable(),
                 history=tuple(history),
                 best_epoch=best,
                 scores=found.scores,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -63,7 +63,7 @@ class TrainSettings:
     start_from: str | None = None  # a run to continue, in place of `model`
     forget_labels: tuple[str, ...] = ()  # the labels of `start_from` to leave out
     teacher: str | None = None  # a run or a bundle whose scores the model learns
-    unlabelled: tuple[str, ...] = ()  # files or folders of further texts for the teacher to score
+    unlabelled: tuple[Any, ...] = ()  # files, folders or data frames of further texts for the teacher to score
     teacher_budget: int | None = None  # the most texts that the teacher scores
     clean: str | None = None  # a cleaning preset, or steps separated by commas
     slang: str | None = None  # the slang dictionary file of `clean`
@@ -76,12 +76,9 @@ class TrainSettings:
             value = getattr(self, name)
             if value is not None:  # a path is welcome, and so is a run
                 object.__setattr__(self, name, str(getattr(value, "folder", value)))
-        for name in ("forget_labels", "unlabelled"):
-            values = getattr(self, name) or ()
-            values = [values] if isinstance(values, str | os.PathLike) else values
-            if not isinstance(values, list | tuple):
-                raise GluError(f"{name} must be a string or a list of them; got {type(values).__name__}.")
-            object.__setattr__(self, name, tuple(map(str, values)))
+        object.__setattr__(self, "forget_labels", tuple(map(str, _several(self.forget_labels))))
+        sources = (str(source) if isinstance(source, os.PathLike) else source for source in _several(self.unlabelled))
+        object.__setattr__(self, "unlabelled", tuple(sources))
         self._check_choices()
         self._check_numbers()
         self._check_combinations()
@@ -124,12 +121,19 @@ class TrainSettings:
 
         Stored plans are compared by these, so that a setting which a later release adds makes no finished work stale.
         """
-        values = changed_fields(self)
+        values = changed_fields(self.storable())
         return values | {"resampling": changed_fields(self.resampling)} if self.resampling else values
+
+    def storable(self) -> TrainSettings:
+        """These settings, with only a mention of each data frame in `unlabelled`."""
+        if all(isinstance(source, str) for source in self.unlabelled):
+            return self
+        names = (source if isinstance(source, str) else "a data frame" for source in self.unlabelled)
+        return replace(self, unlabelled=tuple(names))
 
     def to_dict(self) -> dict[str, Any]:
         """The settings as JSON values."""
-        return asdict(self)
+        return asdict(self.storable())
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> TrainSettings:
@@ -152,3 +156,7 @@ def changed_fields(settings: Any) -> dict[str, Any]:
     """The fields of a dataclass that are not at their defaults."""
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
     return {field.name: values[field.name] for field in fields(settings) if values[field.name] != field.default}
+
+
+def _several(value: Any) -> list[Any] | tuple[Any, ...]:
+    return value if isinstance(value, list | tuple) else [] if value is None else [value]
