@@ -14,6 +14,7 @@ from glu_serving.bundle import Bundle
 from glu_serving.errors import GluError
 from glu_serving.manifest import Manifest
 from glu_training import Run, evaluate, train
+from glu_training._adversary import adversarial_loss
 from glu_training.models._word_pieces import learn_word_pieces, token_parts
 from glu_training.models.base import Purpose
 from glu_training.models.compact import Compact
@@ -28,6 +29,23 @@ def test_it_learns_words_and_phrases(compact_run, compact_bundle, parts):
     model = Classifier.load(compact_bundle)
     assert list(model.predict("we had PIZZA today with no rain")) == ["food"]
     assert list(model.predict("we had no pizza today with rain")) == ["weather"]
+
+
+def test_a_text_without_words_gets_about_the_labels_usual_shares(compact_run):
+    assert compact_run.predict_proba([""]).max() < 0.8
+
+
+def test_the_adversary_moves_each_window_uphill_by_its_step_and_leaves_padding():
+    embedding = torch.nn.Embedding.from_pretrained(torch.tensor([[0.0, 0], [1, 2], [5, 5]]), freeze=False)
+    ids, slopes = torch.tensor([[1, 0], [2, 1]]), torch.tensor([[[3.0, 4], [0, 0]], [[0, 1], [0, 0]]])
+    seen = []
+
+    def loss():
+        seen.append(embedding(ids))
+        return (seen[-1] * slopes).sum()
+
+    assert adversarial_loss(loss, embedding, 0.5).item() == pytest.approx(16 + 0.5 * (5 + 1) / 2)
+    torch.testing.assert_close(seen[1] - seen[0], torch.tensor([[[0.3, 0.4], [0, 0]], [[0, 0.5], [0, 0]]]))
 
 
 def test_a_bundle_gives_the_scores_of_its_run_in_bulk_and_alone(compact_run, compact_bundle, topic_texts):

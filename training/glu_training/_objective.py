@@ -13,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 from glu_serving.windows import Windows
 
+from ._adversary import adversarial_loss
 from ._examples import Examples
 from .hardware import autocast, tensors, windows_at_once
 from .losses import Loss
@@ -36,10 +37,16 @@ class Objective(nn.Module):
             by_text = np.split(chosen, counts.cumsum()[:-1])
             chosen = np.concatenate([self._telling(*text) for text in zip(by_text, targets, strict=True)])
             counts = counts.clip(max=MOST_WINDOWS)
-        logits = self._logits(windows, chosen)
-        if len(chosen) > len(rows):  # as in serving, each label takes its highest logit
-            logits = torch.stack([text.amax(0) for text in logits.split(counts.tolist())])
-        return {"loss": self.loss(logits, targets)}
+
+        def compute_loss() -> Tensor:
+            logits = self._logits(windows, chosen)
+            if len(chosen) > len(rows):  # as in serving, each label takes its highest logit
+                logits = torch.stack([text.amax(0) for text in logits.split(counts.tolist())])
+            return self.loss(logits, targets)
+
+        if self.model.adversarial_step and self._fit_at_once(windows, chosen):
+            return {"loss": adversarial_loss(compute_loss, self.model.embedding, self.model.adversarial_step)}
+        return {"loss": compute_loss()}
 
     def _telling(self, chosen: np.ndarray, targets: Tensor) -> np.ndarray:
         """Of one text's windows, those in which its own labels peak, and then those with the highest logits.
@@ -55,13 +62,17 @@ class Objective(nn.Module):
         claims = torch.full_like(logits[:, 0], -torch.inf).scatter_reduce(0, places, urgency, "amax")
         return chosen[np.sort(claims.topk(MOST_WINDOWS).indices.cpu().numpy())]
 
+    def _fit_at_once(self, windows: Windows, chosen: np.ndarray) -> bool:
+        longest = int((windows.offsets[chosen + 1] - windows.offsets[chosen]).max())
+        return len(chosen) <= windows_at_once(self.loss.weights.device, self.model.size, longest)
+
     def _logits(self, windows: Windows, chosen: np.ndarray) -> Tensor:
         device = self.loss.weights.device
-        lengths = windows.offsets[chosen + 1] - windows.offsets[chosen]
-        if len(chosen) <= windows_at_once(device, self.model.size, int(lengths.max())):
+        if self._fit_at_once(windows, chosen):
             with autocast(device, self.precision):
                 return self.model(**tensors(windows, chosen, device)).float()
         # Windows beyond the budget are computed again in the backward pass, not kept. The gradient is the same.
+        lengths = windows.offsets[chosen + 1] - windows.offsets[chosen]
         order, parts, start = np.argsort(-lengths, kind="stable"), [], 0
         while start < len(order):
             end = start + windows_at_once(device, self.model.size, int(lengths[order[start]]))

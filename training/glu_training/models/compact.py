@@ -31,6 +31,7 @@ _BYTES_A_SPELLING = 24  # of a token, in tokenizer.json
 _FEWEST_TOKENS, _MOST_TOKENS = 4000, 16_000
 _SAMPLE_CHARACTERS = 20_000_000  # that the vocabulary is learnt from
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 32, 512
+_UNREAD_SHARE = 0.01  # of training texts, so that a text without words gets the labels' usual shares
 _VECTOR_RATE_FACTOR = 6.0  # a token is in few batches, so its vector takes longer steps than the other weights
 
 
@@ -117,6 +118,7 @@ class Compact(Model):
 
     embedding: TokenVectors
     reads_pairs = False
+    adversarial_step = 0.7
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -129,8 +131,9 @@ class Compact(Model):
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
         shape, length, real = self.shape, input_ids.shape[1], attention_mask.bool()
         read = real
-        if self.training and shape.token_dropout:
+        if self.training:
             read = real & (torch.rand_like(real, dtype=torch.float32) >= shape.token_dropout)
+            read &= torch.rand_like(real[:, :1], dtype=torch.float32) >= _UNREAD_SHARE
         ids = functional.pad(input_ids.where(read, PAD_ID), (SPAN // 2, SPAN // 2), value=PAD_ID)
         vectors = self.embedding(ids)
         spans = torch.cat([vectors[:, start : start + length, : shape.context] for start in range(SPAN)], 2)
@@ -162,7 +165,7 @@ class Compact(Model):
     @classmethod
     def default_epochs(cls, rows: int, taught: bool = False) -> int:
         """A teacher's scores say more than labels do, so a student takes longer to overfit."""
-        return min(30, max(2, round((1200 if taught else 500) / math.sqrt(rows))))
+        return min(30, max(2, round((1200 if taught else 700) / math.sqrt(rows))))
 
     def defaults(self, task: Task, rows: int) -> dict[str, Any]:
         return {
