@@ -2,6 +2,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from glu_fast.samplers.methods import Resampling
@@ -43,11 +44,13 @@ def test_a_bundle_teaches_more_than_a_few_rows_can(compact_bundle, parts, table,
     assert not list((tmp_path / "taught").rglob("lessons"))
 
 
-def test_an_encoder_can_be_the_student(compact_run, parts, tmp_path):
+def test_an_encoder_can_be_the_student_of_a_data_frame(compact_run, parts, topic_texts, tmp_path):
     settings = TrainSettings(model="google/bert_uncased_L-2_H-128_A-2", epochs=3, device="cpu")
-    settings = replace(settings, teacher=compact_run.folder, teacher_budget=500)
+    pile = pd.DataFrame({"body": topic_texts(100, 8)})
+    settings = replace(settings, teacher=compact_run.folder, teacher_budget=500, unlabelled=pile)
     run = train(parts["few"], tmp_path, valid=parts["valid"], settings=settings)
     assert run.kind == "encoder" and run.rows["train"] > 400 and run.scores["macro_f1"] > 0.8
+    assert run.rows["distinct"] == 140 and run.settings.unlabelled == ("a data frame",)
 
 
 def test_no_held_out_text_or_copy_of_one_is_a_lesson(lessons, parts, table, topic_texts):

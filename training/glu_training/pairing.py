@@ -14,7 +14,6 @@ from glu_fast.copies import copy_groups
 from glu_fast.core.arrow import as_strings
 from glu_fast.core.checks import check_number
 from glu_fast.tables import Dataset, ReadOptions, check_table_output, find_column, read_dataset, read_table, write_table
-from glu_fast.tables.editing import editable
 from glu_serving.errors import GluError, require
 
 from .settings import DEFAULT_MODEL, TrainSettings
@@ -136,7 +135,7 @@ def _shuffled(data: Dataset, rounds: int, seed: int) -> tuple[pa.Array, pa.Array
 def _given(data: Dataset, rounds: int) -> tuple[pa.Array, pa.Array, dict[str, Any]]:
     if rounds > 1:
         raise GluError("--rounds shuffles one text column, but this data already has two.")
-    table, texts = editable(data.table), (data.options.text, data.options.text_pair)
+    table, texts = data.table, (data.options.text, data.options.text_pair)
     others = {
         f"given_{name}" if name.lower() in COLUMNS else name: table[name]
         for name in table.column_names

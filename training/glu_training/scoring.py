@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from glu_fast._support.display import Displayed
 from glu_fast._support.output import PathLike, check_output
 from glu_fast.evaluation import REGIME_BOUNDS, Evaluation, mistakes, real_rows, score_model, seen_rows_warning
 from glu_fast.tables import Dataset, ReadOptions, TableWriter, check_table_output
@@ -21,6 +22,17 @@ from .held_out import read_as_trained, seen_rows, trained_options
 from .run import RECORD, UNFINISHED, Run
 
 _log = logging.getLogger(__name__)
+
+
+class Evaluations(Displayed, dict[str, Evaluation]):
+    """A dictionary from each model's name to its evaluation."""
+
+    def headline(self) -> str:
+        return "; ".join(f"{name}: {result.headline()}" for name, result in self.items())
+
+    def records(self) -> list[dict[str, Any]]:
+        scores = ("macro_f1", "micro_f1", "macro_precision", "macro_recall", "subset_accuracy", "calibration_error")
+        return [{"model": name} | {score: getattr(result, score) for score in scores} for name, result in self.items()]
 
 
 def evaluate(
@@ -36,7 +48,7 @@ def evaluate(
     device: str = "auto",
     trust_remote_code: bool = False,
     force: bool = False,
-) -> dict[str, Evaluation]:
+) -> Evaluations:
     """Score each model on `data`, and return the evaluations by the models' names.
 
     Args:
@@ -59,7 +71,7 @@ def evaluate(
     inputs = [path for dataset in datasets.values() for path in dataset.inputs]
     _check_outputs(report, errors, inputs, force)
 
-    results = {}
+    results = Evaluations()
     for name, dataset in datasets.items():
         model = opened.pop(name)  # so that it is let go before the next one's weights are read
         result = score_model(model, dataset, thresholds=limits[name], regime_bounds=regime_bounds)

@@ -95,7 +95,8 @@ def _train(
     with ExitStack() as stack:
         if processes.is_main_process:
             models = filter(None, [settings.model, settings.start_from, settings.teacher])
-            inputs = [*rows.corpus.inputs, *rows.valid.inputs, *settings.unlabelled, *models]
+            piles = [source for source in settings.unlabelled if isinstance(source, str)]
+            inputs = [*rows.corpus.inputs, *rows.valid.inputs, *piles, *models]
             stack.enter_context(_workspace.claim(output, inputs, force))
         with processes.main_process_first():  # the others find its teacher's scores
             job = TrainingJob(rows, settings, recipe, output)

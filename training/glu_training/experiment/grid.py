@@ -92,9 +92,9 @@ def _read_data(table: dict[str, Any], folder: Path) -> tuple[dict[str, list[Path
     options = {name: value for name, value in table.items() if name not in PARTS}
     for name, value in options.items():
         flag = isinstance(getattr(ReadOptions, name), bool)
-        if isinstance(value, bool) != flag or not isinstance(value, str | int | list):
+        if isinstance(value, bool) != flag or not isinstance(value, str | int | float | list | dict):
             raise GluError(f"{name} must be {'true or false, without quotes' if flag else 'a string'}; got {value!r}.")
-    if "label_names" in options:
+    if isinstance(options.get("label_names"), str):
         options["label_names"] = str(_path(folder, options["label_names"]))
     return files, ReadOptions(**options)
 

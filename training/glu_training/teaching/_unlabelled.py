@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +15,14 @@ from glu_serving.inputs import Text
 from ..data import TrainingData
 
 
-def sample_unlabelled(paths: Sequence[str], data: TrainingData, most: int, seed: int) -> list[Text]:
-    """Up to `most` texts of these files, in random order. None is empty or copies a validation or test row."""
+def sample_unlabelled(sources: Sequence[Any], data: TrainingData, most: int, seed: int) -> list[Text]:
+    """Up to `most` texts of these sources, in random order. None is empty or copies a validation or test row."""
     random = np.random.default_rng(seed)
     texts: list[Text] = []
     tickets = np.zeros(0)  # a random number for each text; the lowest win
     highest = 1.0  # that can still win
-    for path in paths:
-        for batch in scan_datasets(_scan(path, data.corpus.options, data.corpus.pair)):
+    for source in sources:
+        for batch in scan_datasets(_scan(source, data.corpus.options, data.corpus.pair)):
             drawn = random.random(len(batch))
             hopeful = np.flatnonzero(drawn < highest)
             rows = batch.take(hopeful)
@@ -40,14 +41,14 @@ def _winners(texts: list[Text], tickets: np.ndarray, most: int) -> tuple[list[Te
     return [texts[position] for position in order], tickets[order]
 
 
-def _scan(path: str, trained: ReadOptions, pair: bool) -> Scan:
-    """The texts are in the training data's text column if these files have it. Otherwise it is detected."""
+def _scan(source: Any, trained: ReadOptions, pair: bool) -> Scan:
+    """The texts are in the training data's text column if the source has it. Otherwise it is detected."""
     alike = ReadOptions(
         text=trained.text, text_pair=trained.text_pair, header=trained.header, encoding=trained.encoding
     )
     try:
-        return scan_dataset(path, alike, need_labels=False)
+        return scan_dataset(source, alike, need_labels=False)
     except GluError:
         if pair:
             raise
-        return scan_dataset(path, replace(alike, text=None, header=True), need_labels=False)
+        return scan_dataset(source, replace(alike, text=None, header=True), need_labels=False)
