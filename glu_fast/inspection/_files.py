@@ -2,39 +2,80 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+
+from glu_serving.errors import GluError
 
 from .._kernels.words import count_words
 from .._support.output import PathLike, check_output
-from ..core.arrow import to_numpy
+from ..copies import CopyFinder
+from ..core.arrow import as_strings, to_numpy
 from ..core.identity import identities
 from ..core.imbalance import Imbalance
 from ..core.labels import Labels
+from ..core.near_copies import NEAR_COPIES
 from ..core.texts import buffers
-from ..tables import FilePart, ReadOptions, gather_labels, scan_dataset
-from ._result import Inspection
+from ..tables import FilePart, ReadOptions, Scan, gather_labels, scan_dataset
+from ._result import Copies, Inspection
+
+_MOST_PATHS_SHOWN = 5
+
+
+class _Measures(NamedTuple):
+    """What is kept of a batch of rows."""
+
+    label_sets: Labels
+    set_of_row: np.ndarray
+    hashes: np.ndarray
+    words: np.ndarray
+    characters: np.ndarray
 
 
 def inspect_files(
-    paths: Any, options: ReadOptions | None = None, *, report: PathLike | None = None, force: bool = False
+    paths: Any,
+    options: ReadOptions | None = None,
+    *,
+    no_labels: bool = False,
+    near_copies: float = NEAR_COPIES,
+    report: PathLike | None = None,
+    force: bool = False,
 ) -> Inspection:
-    """Measure a data set of any size, holding a hash and three counts a row. `report` names an HTML page to write."""
-    scan = scan_dataset(paths, options)
+    """Measure a data set of any size, with or without labels. Its texts are never held in memory.
+
+    Args:
+        paths: Files, a data frame or a `Dataset`.
+        no_labels: Look at the texts alone, even if some column looks like labels.
+        near_copies: The overlap of word pairs from which two texts are copies. With 0, they are not looked for.
+        report: An HTML page to write.
+    """
+    finder = CopyFinder(near_copies) if near_copies != 0 else None
+    if isinstance(paths, pa.RecordBatchReader | Iterator):  # it could be opened only once
+        paths = paths.read_all() if isinstance(paths, pa.RecordBatchReader) else list(paths)
+    scan = _scan(paths, options, no_labels)
     if report is not None:
         check_output(report, inputs=scan.inputs, force=force)
-    batch_sets, batch_set_of_row, *others = zip(*scan.map(_measure, "Inspecting"), strict=True)
-    hashes, words, characters = map(np.concatenate, others)
-    sets, merged = gather_labels(scan, list(batch_sets)).label_sets()
-    firsts = np.cumsum([0, *map(len, batch_sets)])
-    set_of_row = np.concatenate([merged[first:][local] for first, local in zip(firsts, batch_set_of_row, strict=False)])
-    del others, batch_set_of_row
-    imbalance = Imbalance(sets, np.bincount(set_of_row, minlength=len(sets)))
-    empty, files = int((hashes == 0).sum()), [str(file) for file in scan.files]
-    inspection = Inspection(files, scan.options, imbalance, empty, *_duplicates(hashes, set_of_row), words, characters)
+    found = _measure(scan, finder)
+    labels, set_of_row = found.label_sets, found.set_of_row
+    groups = finder.groups(labels.take(set_of_row)) if finder else None
+    inspection = Inspection(
+        [str(file) for file in scan.files],
+        scan.options,
+        Imbalance(labels, np.bincount(set_of_row, minlength=len(labels))),
+        int((found.hashes == 0).sum()),
+        *_duplicates(found.hashes, set_of_row),
+        found.words,
+        found.characters,
+        copies=Copies(groups.copies, groups.large_groups, groups.template_rows) if groups else None,
+        skipped={reason: count for reason, count in scan.skipped.items() if count},
+        arguments=_arguments(paths, options or ReadOptions()),
+    )
     if report is not None:
         from ._report import write_inspection_report
 
@@ -42,11 +83,57 @@ def inspect_files(
     return inspection
 
 
-def _measure(part: FilePart) -> Iterator[tuple[Labels, np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-    for texts, labels in part.batches():
-        characters = to_numpy(pc.utf8_length(texts)).astype(np.int32)
-        sets, set_of_row = labels.label_sets()
-        yield sets, set_of_row, identities(texts), count_words(*buffers(texts)), characters
+def _scan(paths: Any, options: ReadOptions | None, no_labels: bool) -> Scan:
+    """Data in which nothing looks like labels is unlabelled. Any other fault of the labels is an error."""
+    if no_labels:
+        if options and options.labels is not None:
+            raise GluError("--no-labels and --labels contradict each other. Give one of them.")
+        return scan_dataset(paths, options, need_labels=False)
+    try:
+        return scan_dataset(paths, options)
+    except GluError as error:
+        scan = scan_dataset(paths, options, need_labels=False)
+        is_plain_lines = scan.layout.format == "fasttext" and "labels" in scan.reading.added
+        if is_plain_lines or str(error).startswith("No column looks like labels"):
+            return scan
+        raise
+
+
+def _measure(scan: Scan, finder: CopyFinder | None) -> _Measures:
+    """The measures of all rows. The same pass adds their texts to `finder`."""
+
+    def measure(part: FilePart) -> Iterator[tuple[_Measures, np.ndarray | None]]:
+        for table, (texts, labels) in part.rows(texts=True, labels=True):
+            assert texts is not None
+            words, characters = count_words(*buffers(texts)), to_numpy(pc.utf8_length(texts)).astype(np.int32)
+            is_pair = len(scan.reading.texts) > 1
+            sides = [as_strings(table[name]) for name in scan.reading.texts] if is_pair else [texts]
+            sketches = finder.sketch(*sides) if finder else None
+            yield _Measures(*labels.label_sets(), identities(texts), words, characters), sketches
+
+    batches = []
+    for batch, sketches in scan.map(measure, "Inspecting"):
+        batches.append(batch)
+        if finder and sketches is not None:
+            finder.add(sketches)
+    sets, merged = gather_labels(scan, [batch.label_sets for batch in batches]).label_sets()
+    firsts = np.cumsum([0, *(len(batch.label_sets) for batch in batches[:-1])])
+    return _Measures(
+        sets,
+        np.concatenate([merged[first:][batch.set_of_row] for first, batch in zip(firsts, batches, strict=True)]),
+        np.concatenate([batch.hashes for batch in batches]),
+        np.concatenate([batch.words for batch in batches]),
+        np.concatenate([batch.characters for batch in batches]),
+    )
+
+
+def _arguments(source: Any, options: ReadOptions) -> str:
+    """What names the same data on a command line. DATA stands for a data frame, or for many files."""
+    paths = source if isinstance(source, list | tuple) else [source]
+    if len(paths) > _MOST_PATHS_SHOWN or not all(isinstance(path, str | os.PathLike) for path in paths):
+        paths = ["DATA"]
+    names = [f"./{name}" if name.startswith("-") else name for name in map(os.fspath, paths)]
+    return shlex.join([*names, *options.flags()])
 
 
 def _duplicates(hashes: np.ndarray, set_of_row: np.ndarray) -> tuple[int, int, int]:
