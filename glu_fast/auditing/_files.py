@@ -64,12 +64,12 @@ def audit_files(
     kin = link_groups(len(dataset), [dataset.sources], copies)  # a synthetic row must not vouch for its source either
     scores = quick_scores(dataset, kin, seed) if model is None else model_scores(model, dataset, kin, seed)
     logits = track(scores.logits, "Scoring labels", len(labels.names))
-    opinion = Evidence(logits, labels, dataset.unannotated, dataset.single_label).opinion(dataset.aspects)
+    evidence = Evidence(logits, labels, dataset.unannotated, dataset.single_label)
     disputes = find_disputes(copies, labels, dataset.unannotated)
     typos = likely_typos(dict(zip(labels.names, labels.counts.tolist(), strict=True)), dataset.options)
-    opinion = _with_typos_mended(settle(disputes, opinion, labels), labels, typos)
+    opinion = _with_typos_mended(settle(disputes, evidence.opinion(dataset.aspects), labels), labels, typos)
 
-    audit = Audit(dataset, *opinion, copies, disputes.rows, typos, scores.scoring, all_rows)
+    audit = Audit(dataset, *opinion, copies, disputes.rows, typos, scores.scoring, evidence.sharpness, all_rows)
     if output is not None:
         write_table(output, audit.table(), inputs=dataset.inputs, force=force)
     return audit

@@ -28,6 +28,7 @@ _CAPS_NAMED = 3
 _ROWS_NAMED = 5
 _ROW_NUMBERS_KEPT = 100
 _FEW_ROWS = 200
+_BLUNT = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +42,7 @@ class Audit(Displayed):
     disputed_rows: np.ndarray  # the positions of the rows whose copies do not all have the same labels
     typos: list[Typo]
     scoring: Scoring
+    sharpness: float  # the factor on the model's logits that fits the labels best; low where it has learned nothing
     all_rows: bool = False
 
     @cached_property
@@ -169,6 +171,11 @@ class Audit(Displayed):
             sentences.append(f"A quick model scored the labels that it lacks: {listing(scoring.unknown_labels, 5)}.")
         if not scoring.model_rows and len(self.dataset) < _FEW_ROWS:
             sentences.append("It learns little from so few rows, so it will miss most faults.")
+        elif self.sharpness <= _BLUNT:
+            sentences.append(
+                "The scores say little about these labels, so most faults will be missed. "
+                "Check that the right columns were read, and that the labels belong to their rows."
+            )
         return " ".join(sentences)
 
     def _copies_finding(self) -> str | None:

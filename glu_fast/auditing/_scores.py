@@ -12,11 +12,11 @@ import numpy as np
 from glu_serving.errors import GluError, listing
 
 from ..core.vectors import tfidf
-from ..linear import LANES, out_of_fold_logits
+from ..linear import COST, LANES, out_of_fold_logits
 from ..tables import Dataset
 from ..tables.columns import name_key
 
-_COST = 2.0  # less than the quick model's usual cost, so that it learns fewer of the wrong labels
+_SINGLE_LABEL_COST = 1.5  # a wrong class misleads two regressions, so each should follow its rows less closely
 _FOLDS = 5, 10
 _ROWS_A_CALL = 1 << 15
 
@@ -48,8 +48,8 @@ def quick_scores(dataset: Dataset, leaders: np.ndarray, seed: int) -> Scores:
     folds = fold_of_leader[leaders]
 
     def logits() -> Iterator[np.ndarray]:
-        vectors = tfidf(dataset.whole_texts)
-        yield from out_of_fold_logits(vectors, dataset.labels, folds, dataset.unannotated, cost=_COST, seed=seed)
+        vectors, cost = tfidf(dataset.whole_texts), _SINGLE_LABEL_COST if dataset.single_label else COST
+        yield from out_of_fold_logits(vectors, dataset.labels, folds, dataset.unannotated, cost=cost, seed=seed)
 
     return Scores(logits(), Scoring(min(n_folds, len(firsts)), len(dataset)))
 

@@ -2,7 +2,7 @@
 
 A row is taken to be right, or to have had one slip: a label left out, a label added, or one swapped for another. By
 Bayes' rule, the odds of a slip are its prior odds, times how much likelier the model finds the label sets that one
-slip would turn into the row's own.
+slip would turn into the row's own. That ratio is first corrected for how timid or bold the model proves to be.
 """
 
 from __future__ import annotations
@@ -14,11 +14,11 @@ import numpy as np
 
 from ..core.labels import Labels
 from ..linear import rows_by_label
+from ._sample import Sample
 
 SUSPICIOUS = 0.5  # from here on a row is listed, and other labels are suggested
 _WRONG_SHARE = 0.1  # of the rows, before any text is read
-_CLEAR_GAP = 12  # weaker evidence of a missing label is discounted, since a model of words finds it in many right rows
-_SAMPLED_ROWS = 2_000
+_CLEAR_GAP = 16  # weaker evidence of a missing label is discounted, since a model of words finds it in many right rows
 _NO_LABEL = -1
 
 
@@ -53,41 +53,26 @@ class Evidence:
         self, logits: Iterable[np.ndarray], labels: Labels, unannotated: Labels | None, single_label: bool
     ) -> None:
         n_rows, n_labels = len(labels), len(labels.names)
-        self._labels, self._single_label, self._is_partial = labels, single_label, unannotated is not None
+        self._labels, self._single_label = labels, single_label
         self._gains, self._losses = _Candidates(n_rows), _Candidates(n_rows)
-        self._level_chances = np.zeros((labels.levels.max() + 2, min(n_rows, _SAMPLED_ROWS)))
-        self._level_chances[0] = 1
-        sample = np.linspace(0, n_rows - 1, self._level_chances.shape[1]).astype(np.int64)
+        self._sample = Sample(labels, unannotated)
         gaps = [np.zeros(0, np.int64)] * n_labels if unannotated is None else rows_by_label(unannotated)
         for label, (label_logits, rows) in enumerate(zip(logits, rows_by_label(labels), strict=True)):
-            odds = np.exp(np.clip(label_logits, -16, 16))
-            self._add_to_levels(odds[sample] / (1 + odds[sample]))
+            bounded = np.clip(label_logits, -16, 16)
+            self._sample.add(label, bounded[self._sample.rows])
+            odds = np.exp(bounded)
             if single_label:
                 odds /= 1 + odds  # the odds of one class against another are the ratio of their probabilities
-            # A slip picks any label alike, but a rare label cannot have been picked more often than it occurs.
-            pick_chance = min(1 / n_labels, len(rows) / (2 * _WRONG_SHARE * n_rows))
-            self._losses.add(label, pick_chance / odds[rows], rows)
+            self._losses.add(label, _pick_chance(len(rows) / n_rows, n_labels) / odds[rows], rows)
             odds[rows] = odds[gaps[label]] = 0
             self._gains.add(label, odds)
-
-    def _add_to_levels(self, chances: np.ndarray) -> None:
-        """For a sample of rows, keep the chance of having 0, 1, 2... of the labels so far."""
-        moved = self._level_chances * chances
-        self._level_chances -= moved
-        self._level_chances[1:] += moved[:-1]
-
-    def _level_weights(self) -> np.ndarray:
-        """How much commoner each level is than if labels were independent. Some data has no row without a label."""
-        if self._is_partial:  # a row's level then says how much of it was annotated
-            return np.ones(len(self._level_chances))
-        expected = self._level_chances.mean(axis=1) * len(self._labels)
-        return (np.bincount(self._labels.levels, minlength=len(expected)) + 1) / (expected + 1)
+        self.sharpness = self._sample.sharpness()
 
     def opinion(self, aspects: Sequence[Sequence[str]] = ()) -> Opinion:
         """Each row's suspicion. The labels suggested for a suspicious row undo its likeliest slip."""
         gains, losses, levels = self._gains, self._losses, self._labels.levels
         n_labels = max(1, len(self._labels.names))
-        weights = self._level_weights()
+        weights = self._sample.level_weights()
         # Each factor is the chance that a slip of its kind picks a given label, times the weight of the other level.
         left_out = weights[levels + 1] / weights[levels] / (levels + 1)
         added = weights[np.maximum(levels - 1, 0)] / weights[levels] * n_labels / (n_labels - levels + 1)
@@ -95,8 +80,9 @@ class Evidence:
         if self._single_label:
             left_out = added = np.zeros(len(levels))
         gap = left_out * gains.total
-        ratio = gap * np.minimum(gap / _CLEAR_GAP, 1) + added * losses.total + swapped * gains.total * losses.total
-        odds = _WRONG_SHARE / (1 - _WRONG_SHARE) * ratio
+        clarity = np.minimum(gap**self.sharpness / _CLEAR_GAP, 1)
+        ratio = gap * clarity + added * losses.total + swapped * gains.total * losses.total
+        odds = _WRONG_SHARE / (1 - _WRONG_SHARE) * ratio**self.sharpness
         suspicion = odds / (1 + odds)
 
         slips = [left_out * gains.best_odds, added * losses.best_odds, swapped * gains.best_odds * losses.best_odds]
@@ -104,6 +90,16 @@ class Evidence:
         gained = np.where(is_suspicious & (slip != 1), gains.best, _NO_LABEL)
         lost = np.where(is_suspicious & (slip != 0), losses.best, _NO_LABEL)
         return Opinion(suspicion, _edited(self._labels, gained, lost, aspects))
+
+
+def _pick_chance(share: float, n_labels: int) -> float:
+    """The chance that a slip adds the label that this share of the rows has.
+
+    Slips pick all labels alike. But a label that is rarer than slips alone would make it is evidently not picked so
+    often, and its rows are not to be suspected just because no model can learn it.
+    """
+    over_slips = share / (_WRONG_SHARE / n_labels)
+    return min(1 / n_labels, max(share, over_slips**2 / n_labels))
 
 
 def _edited(labels: Labels, gained: np.ndarray, lost: np.ndarray, aspects: Sequence[Sequence[str]]) -> Labels:
