@@ -15,10 +15,9 @@ test: $(VENV)/.dev $(if $(shell command -v npm),examples/javascript/node_modules
 test-installs: $(VENV)/.dev
 	UV=$(abspath $(BIN))/uv PYTHON=$(abspath $(BIN))/python .ci/installs
 
-# The same tests, with every dependency at its lower bound.
+# The same tests, with every dependency at its lower bound. On Linux, PyTorch is then a CUDA build of several GB.
 test-oldest: $(VENV)/.dev
 	$(PYTHON) -m venv --clear build/oldest
-	build/oldest/bin/pip install -q "torch==2.13.0"
 	$(BIN)/uv pip install -q --python build/oldest --resolution lowest-direct -e ".[all,dev]"
 	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=build/oldest/kernels build/oldest/bin/pytest -q -n auto --maxprocesses 4
 
