@@ -123,7 +123,7 @@ class Audit(Displayed):
             self._copies_finding(),
             typo_finding(self.typos, self.dataset.options),
             rare_finding(self.rare_labels),
-            *map(_cap_finding, self.cap_setters[:_CAPS_NAMED]),
+            *(_cap_finding(setter, len(self.dataset)) for setter in self.cap_setters[:_CAPS_NAMED]),
         ]
         return [finding for finding in findings if finding]
 
@@ -193,9 +193,9 @@ def _cap_record(setter: CapSetter) -> dict[str, Any]:
     return setter._asdict() | {"labels": list(setter.labels), "rows": len(setter.rows), "row_numbers": numbers}
 
 
-def _cap_finding(setter: CapSetter) -> str | None:
-    """Only where the cap would be higher without the smallest label set."""
-    if setter.cap_without == setter.cap:
+def _cap_finding(setter: CapSetter, n_rows: int) -> str | None:
+    """Only for a cap that drops a hundredth of the rows, and would be higher without the smallest label set."""
+    if setter.cap_without == setter.cap or setter.dropped < n_rows / 100:
         return None
     numbers = listing(map(str, (setter.rows + 1).tolist()), _ROWS_NAMED)
     rows = f"row {numbers}" if len(setter.rows) == 1 else f"rows {numbers}"

@@ -109,7 +109,8 @@ def _measure(scan: Scan, finder: CopyFinder | None) -> _Measures:
             is_pair = len(scan.reading.texts) > 1
             sides = [as_strings(table[name]) for name in scan.reading.texts] if is_pair else [texts]
             sketches = finder.sketch(*sides) if finder else None
-            yield _Measures(*labels.label_sets(), identities(texts), words, characters), sketches
+            sets, set_of_row = labels.label_sets()
+            yield _Measures(sets, set_of_row, identities(texts), words, characters), sketches
 
     batches = []
     for batch, sketches in scan.map(measure, "Inspecting"):

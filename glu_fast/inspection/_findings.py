@@ -24,6 +24,7 @@ class Step(NamedTuple):
 
 def findings(found: dict[str, Any], options: ReadOptions) -> list[str]:
     """`found` has the keys of `Inspection.to_dict`."""
+    about_labels: list[str | None]
     if options.labels is None:
         about_labels = [
             f"The data has {counted(found['rows'], 'row')} and no labels. If a column holds labels, name it with "

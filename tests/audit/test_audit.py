@@ -1,6 +1,8 @@
 """`audit` as a user meets it, on small data whose faults are known."""
 
 import csv
+import runpy
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -262,3 +264,18 @@ def test_clean_data_gives_a_file_with_only_a_header(cli, tmp_path):
     assert (tmp_path / "review.csv").read_text().split() == ["id,text,labels,suspicion,suggested_labels,copy_group"]
     with pytest.raises(GluError, match="No row has a label"):
         audit_files(pandas.DataFrame({"text": ["a b", "c d"], "x": [0, 0], "y": [0, 0]}))
+
+
+@pytest.mark.parametrize(("folder", "quick_rows", "out_of_fold"), [("compact-run", 30, True), ("compact", 0, None)])
+def test_a_stored_run_and_its_bundle(cli, tmp_path, folder, quick_rows, out_of_fold):
+    pytest.importorskip("torch")
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    trained = runpy.run_path(str(fixtures / "make.py"))["rows"](30, 0).table.to_pandas()
+    new = pandas.DataFrame([{"text": "today we all had a pizza", "food": 0, "sport": 1, "weather": 0}])
+    pandas.concat([trained, new]).to_csv(tmp_path / "data.csv", index=False)
+    model = fixtures / "format-2" / folder
+    scoring = cli("audit", tmp_path / "data.csv", "--model", model, "-o", tmp_path / "o.csv", "--json").json["scoring"]
+    assert (scoring["quick_rows"], scoring["model_rows"]) == (quick_rows, 31 - quick_rows)
+    assert scoring["out_of_fold"] is out_of_fold
+    first = pandas.read_csv(tmp_path / "o.csv").iloc[0]
+    assert (first["text"], first["suggested_labels"]) == (new["text"][0], "food")
