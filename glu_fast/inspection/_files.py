@@ -94,7 +94,7 @@ def _scan(paths: Any, options: ReadOptions | None, no_labels: bool) -> Scan:
     except GluError as error:
         scan = scan_dataset(paths, options, need_labels=False)
         is_plain_lines = scan.layout.format == "fasttext" and "labels" in scan.reading.added
-        if is_plain_lines or str(error).startswith("No column looks like labels"):
+        if (is_plain_lines and scan.options.header) or str(error).startswith("No column looks like labels"):
             return scan
         raise
 
