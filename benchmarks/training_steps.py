@@ -42,7 +42,9 @@ def examples():
 
 def new_model():
     torch.manual_seed(0)
-    config = transformers.BertConfig(5000, num_labels=LABELS, problem_type="multi_label_classification", **SHAPE)
+    config = transformers.BertConfig(
+        vocab_size=5000, num_labels=LABELS, problem_type="multi_label_classification", **SHAPE
+    )
     return transformers.BertForSequenceClassification(config).to(DEVICE).train()
 
 

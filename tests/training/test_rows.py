@@ -16,13 +16,15 @@ from glu_training.validation import corpus_fingerprint, read_again
 def test_draws_are_exact_favour_rare_labels_and_repeat_a_row_only_after_its_whole_label_set(seed):
     random = np.random.default_rng(seed)
     labels = as_labels(random.random((3000, 4)) < [0.6, 0.3, 0.05, 0.01])
-    draws = draw_epochs(labels, 600, 4, seed)
+    draws = draw_epochs(labels, np.arange(3000), 600, 4, seed)
     assert all(len(set(rows)) == 600 for rows in draws)
     assert (labels.take(draws[0]).counts / labels.counts)[3] > 2 * 600 / 3000
     times, (sets, set_of_row) = np.bincount(draws.ravel(), minlength=3000), labels.label_sets()
     assert all(np.ptp(times[set_of_row == at]) <= 1 for at in range(len(sets)))
-    assert np.array_equal(draws, draw_epochs(labels, 600, 4, seed))
-    assert not np.array_equal(draws, draw_epochs(labels, 600, 4, seed + 1))
+    assert np.array_equal(draws, draw_epochs(labels, np.arange(3000), 600, 4, seed))
+    assert not np.array_equal(draws, draw_epochs(labels, np.arange(3000), 600, 4, seed + 1))
+    allowed = np.flatnonzero(set_of_row != 0)[::2]
+    assert np.isin(draw_epochs(labels, allowed, 100, 3, seed), allowed).all()
 
 
 @pytest.mark.parametrize(

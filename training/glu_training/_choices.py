@@ -80,4 +80,5 @@ def choose_windows(
         _log.warning(f"{share} and are cut, which leaves {excess.sum() / lengths.sum():.1%} of all tokens unread.")
     else:
         _log.info(f"{share} and are read in overlapping windows.")
+    del uncut
     return rule, Windower(tokenizer, replace(manifest, window=rule))(texts), long if rule.max_windows else 0

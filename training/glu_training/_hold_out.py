@@ -18,6 +18,7 @@ from .settings import TrainSettings
 from .validation import MOST_VALID, VALID_SHARE, text_keys
 
 _log = logging.getLogger(__name__)
+_MOST_CANDIDATES = 2_000_000  # random rows, among which the validation rows are chosen
 
 
 def hold_out(corpus: Corpus, settings: TrainSettings) -> tuple[Dataset, np.ndarray]:
@@ -60,8 +61,10 @@ def _unseen_rows(corpus: Corpus, run: Run, share: float, settings: TrainSettings
 
 def _stratified(corpus: Corpus, rows: np.ndarray, share: float, settings: TrainSettings) -> np.ndarray:
     """A share of `rows` with its share of each label. The copies that a streamed corpus keeps are removed later."""
-    sizes = (1 - share, share)
     if isinstance(corpus, HeldCorpus):
-        data = corpus.take(rows)
+        data, sizes = corpus.take(rows), (1 - share, share)
         return rows[split_dataset(data, sizes, near_copies=settings.near_copies, random_state=settings.seed)[1]]
-    return rows[stratified_split(corpus.labels.take(rows), sizes, random_state=settings.seed)[1]]
+    if len(rows) > _MOST_CANDIDATES:
+        share *= len(rows) / _MOST_CANDIDATES
+        rows = np.sort(np.random.default_rng(settings.seed).choice(rows, _MOST_CANDIDATES, replace=False))
+    return rows[stratified_split(corpus.labels.take(rows), (1 - share, share), random_state=settings.seed)[1]]

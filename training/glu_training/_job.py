@@ -32,7 +32,7 @@ from ._course import plan_course
 from ._examples import Examples
 from ._head import start_head
 from ._long_texts import with_discount
-from ._objective import Objective
+from ._objective import Objective, distinct_ids
 from ._probes import take_probes
 from ._trainer import fit
 from ._validator import Assessment, Validator
@@ -58,7 +58,9 @@ class TrainingJob:
         self.output = output
         self.earlier = Continuation(data, settings) if settings.start_from else None
         self.data = data = self.earlier.data if self.earlier else data
-        self.course = course = plan_course(data, settings, output / UNFINISHED / _workspace.LESSONS, self.earlier)
+        course = plan_course(data, settings, output / UNFINISHED / _workspace.LESSONS, self.earlier)
+        aspects = data.aspects(self.earlier.run.manifest if self.earlier else None)
+        data.corpus.release()
         torch.manual_seed(settings.seed)
         if self.earlier:
             self.model, self.tokenizer, pad_id = self.earlier.model()
@@ -79,12 +81,13 @@ class TrainingJob:
             cleaning=recipe.to_dict() if recipe else None,
             pad_id=pad_id,
             reading=self.earlier.reading(reading) if self.earlier else reading,
-            aspects=data.aspects(self.earlier.run.manifest if self.earlier else None),
+            aspects=aspects,
         )
         limit = self.model.limit
         rule, windows, self.cut = choose_windows(course.texts, self.tokenizer, manifest, limit, settings.max_length)
         self.manifest = replace(manifest, window=rule)
         self.windower = Windower(self.tokenizer, self.manifest)
+        self.fingerprint, self.row_keys = course.fingerprint, text_keys(course.real_texts)  # the texts are let go
         self.examples = Examples(windows, course.labels, course.targets, course.epoch_rows, course.draw)
         kept = self.earlier.thresholds if self.earlier else {}
         self.valid = Validator(data.valid, self.windower, self.manifest, settings.thresholds, output / UNFINISHED, kept)
@@ -93,7 +96,7 @@ class TrainingJob:
     def plan(self) -> dict[str, Any]:
         """All that must be the same for a checkpoint to be continued."""
         return self.settings.changed() | {
-            "training rows": self.course.fingerprint,
+            "training rows": self.fingerprint,
             "validation rows": self.data.validation["fingerprint"],
             "labels and text handling": self.manifest.to_dict(),
             "the run that it continues": self.earlier and self.earlier.run.probes,
@@ -152,11 +155,11 @@ class TrainingJob:
         manifest, profile = self._finish_manifest(found)
         data, model = self.data, self.model.cpu()
         rows = {"read": len(data.corpus), "repeated": data.repeated, "train": self.examples.epoch_rows}
-        rows |= {"distinct": len(self.course.real_texts), "valid": len(data.valid), "cut": self.cut}
+        rows |= {"distinct": len(self.row_keys), "valid": len(data.valid), "cut": self.cut}
         with _workspace.publish(self.output) as draft:
             model.save(draft, self.tokenizer, manifest)
-            np.save(draft / USED_TOKENS, np.flatnonzero(np.bincount(self.examples.windows.ids)).astype(np.int32))
-            trained = [text_keys(self.course.real_texts), self.earlier.run.row_keys("train") if self.earlier else None]
+            np.save(draft / USED_TOKENS, distinct_ids([self.examples.windows.ids]))
+            trained = [self.row_keys, self.earlier.run.row_keys("train") if self.earlier else None]
             trained_keys = np.unique(np.concatenate([keys for keys in trained if keys is not None]))
             np.savez(draft / ROW_KEYS, train=trained_keys, valid=np.unique(text_keys(data.valid)))
             run = Run(

@@ -83,6 +83,14 @@ class Objective(nn.Module):
         return torch.cat(parts)[torch.from_numpy(order.argsort())]
 
 
+def distinct_ids(arrays: list[np.ndarray]) -> np.ndarray:
+    """The ascending token ids that occur in these arrays, found without copying them."""
+    occurs = np.zeros(1 + max(int(ids.max()) for ids in arrays), bool)
+    for ids in arrays:
+        occurs[ids] = True
+    return np.flatnonzero(occurs).astype(np.int32)
+
+
 @contextmanager
 def only_used_words(embedding: Any, used: np.ndarray) -> Iterator[None]:
     """Shrink the word embeddings to the rows in `used`, and write those back afterwards.

@@ -21,7 +21,7 @@ from glu_fast._support.progress import track
 from glu_serving.errors import GluError
 from glu_serving.windows import Windows
 
-from ._objective import Objective, only_used_words
+from ._objective import Objective, distinct_ids, only_used_words
 from ._validator import Validator
 from ._workspace import writing
 from .hardware import autocast, steady_kernels, window_logits
@@ -46,8 +46,8 @@ def fit(
 ) -> tuple[list[Epoch], int]:
     """Train from the start or from the checkpoint `last`, leave the best epoch's weights in the model, and name it."""
     train = objective.examples.windows
-    used = np.concatenate([train.ids, *(windows.ids for windows in valid.chunks), [train.pad_id]])
-    with only_used_words(objective.model.embedding, np.flatnonzero(np.bincount(used))), quiet(), steady_kernels():
+    used = distinct_ids([train.ids, *(windows.ids for windows in valid.chunks), np.array([train.pad_id])])
+    with only_used_words(objective.model.embedding, used), quiet(), steady_kernels():
         trainer = _Trainer(objective, valid, settings, folder, _Clock(check_interrupts))
         state = TrainerState.load_from_json(last / "trainer_state.json") if last else trainer.state
         if not _finished(_history(state), settings):

@@ -4,16 +4,28 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from glu_fast._support.threads import thread_map
 from glu_fast.core.labels import Labels
 from glu_fast.samplers.files import select_positions
 from glu_fast.samplers.methods import Resampling
-from glu_fast.tables import Dataset, ReadOptions, Scan, read_dataset, read_rows, scan_dataset, scan_datasets, survey
+from glu_fast.tables import (
+    Dataset,
+    ReadOptions,
+    Scan,
+    Survey,
+    read_dataset,
+    read_rows,
+    scan_dataset,
+    scan_datasets,
+    survey,
+)
 
 T = TypeVar("T")
 HELD_BYTES = 100 << 20  # a smaller input is read whole
@@ -22,7 +34,6 @@ HELD_BYTES = 100 << 20  # a smaller input is read whole
 class Corpus(ABC):
     """Every row's labels, and its texts on demand."""
 
-    labels: Labels
     synthetic: np.ndarray
     single_label: bool
     pair: bool
@@ -30,7 +41,12 @@ class Corpus(ABC):
     options: ReadOptions
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.synthetic)
+
+    @property
+    @abstractmethod
+    def labels(self) -> Labels:
+        """Every row's labels."""
 
     @abstractmethod
     def map(self, work: Callable[[Dataset], T]) -> Iterator[T]:
@@ -44,14 +60,21 @@ class Corpus(ABC):
     def resample(self, resampling: Resampling, among: np.ndarray) -> np.ndarray:
         """The positions that `resampling` keeps of the rows where the mask `among` is true."""
 
+    def release(self) -> None:  # noqa: B027
+        """Free the memory of whatever can be read again."""
+
 
 class HeldCorpus(Corpus):
     """Rows in memory."""
 
     def __init__(self, data: Dataset) -> None:
         self.data = data
-        self.labels, self.synthetic, self.single_label = data.labels, data.synthetic, data.single_label
+        self.synthetic, self.single_label = data.synthetic, data.single_label
         self.pair, self.inputs, self.options = data.pair_texts is not None, data.inputs, data.options
+
+    @property
+    def labels(self) -> Labels:
+        return self.data.labels
 
     def map(self, work: Callable[[Dataset], T]) -> Iterator[T]:
         yield work(self.data)
@@ -68,10 +91,17 @@ class StreamedCorpus(Corpus):
     """Rows in files, which each call reads again."""
 
     def __init__(self, scan: Scan) -> None:
-        self._scan, self._survey = scan, survey(scan)
-        found = self._survey
-        self.labels, self.synthetic, self.single_label = found.labels, found.synthetic, found.single_label
+        self._scan = scan
+        self.synthetic, self.single_label = self._survey.synthetic, self._survey.single_label
         self.pair, self.inputs, self.options = len(scan.reading.texts) == 2, scan.inputs, scan.options
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return survey(self._scan)
+
+    @property
+    def labels(self) -> Labels:
+        return self._survey.labels
 
     def map(self, work: Callable[[Dataset], T]) -> Iterator[T]:
         return thread_map(work, scan_datasets(self._scan))
@@ -82,6 +112,10 @@ class StreamedCorpus(Corpus):
 
     def resample(self, resampling: Resampling, among: np.ndarray) -> np.ndarray:
         return select_positions(self._scan, resampling, among)
+
+    def release(self) -> None:
+        vars(self).pop("_survey", None)
+        pa.default_memory_pool().release_unused()
 
 
 def open_corpus(data: Any, options: ReadOptions | None) -> Corpus:

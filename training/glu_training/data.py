@@ -47,7 +47,7 @@ class TrainingData:
 
     def draws(self, budget: int, epochs: int) -> np.ndarray:
         """Positions in the corpus, epochs x budget: fresh rows for each epoch."""
-        return self.usable[draw_epochs(self.corpus.labels.take(self.usable), budget, epochs, self.seed)]
+        return draw_epochs(self.corpus.labels, self.usable, budget, epochs, self.seed)
 
     def subset(self, settings: TrainSettings) -> np.ndarray:
         """The positions of the rows that `settings` trains on when it does not redraw."""
@@ -123,8 +123,9 @@ def prepare(
     held = held.take(kept)
     pointer = point_to(held, corpus, positions[kept]) if len(positions) else point_to(held)
     rows = np.flatnonzero(usable)
-    _check_labels(corpus.labels.take(rows), held.labels)
     names = corpus.labels.names
+    counts = corpus.labels.counts - corpus.labels.take(np.flatnonzero(~usable)).counts
+    _check_labels(dict(zip(names, counts.tolist(), strict=True)), len(rows), held.labels)
     task: Task = "single-label" if corpus.single_label and (held.labels.levels == 1).all() else "multilabel"
     return TrainingData(
         corpus, rows, _aligned(held, names), guard, names, task, pointer, int(repeated.sum()), settings.seed
@@ -156,10 +157,12 @@ def _aligned(rows: Dataset, names: tuple[str, ...]) -> Dataset:
     return replace(rows, labels=rows.labels.align(names), unannotated=unannotated)
 
 
-def _check_labels(train: Labels, valid: Labels) -> None:
-    if np.isin(train.counts, [0, len(train)]).all():
+def _check_labels(rows_with: dict[str, int], n_rows: int, valid: Labels) -> None:
+    """`rows_with` says how many of the `n_rows` training rows have each label."""
+    if set(rows_with.values()) <= {0, n_rows}:
         raise GluError("Every training row has the same labels, so there is nothing to learn. Check --labels.")
-    trained, checked = ({labels.names[at] for at in np.flatnonzero(labels.counts)} for labels in (train, valid))
+    trained = {name for name, count in rows_with.items() if count}
+    checked = {valid.names[at] for at in np.flatnonzero(valid.counts)}
     if not trained & checked:
         raise GluError("No validation row has a label of the training rows. Check --labels, or add rows.")
     if checked - trained:
