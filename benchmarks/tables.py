@@ -127,8 +127,9 @@ def commands(folder, table, copies=12):
     rows = []
     for name, *flags in (["inspect", "--json"], ["split", "-o", folder / "parts", "--force"]):
         process([*GLU_FAST, name, folder / "small.csv", *flags])  # compiles the kernels
-        wall, peak = process([*GLU_FAST, name, path, *flags])
-        rows.append([name, len(table) * copies, path.stat().st_size >> 20, wall, peak])
+        for setting in ([], ["--near-copies", "off"]):
+            wall, peak = process([*GLU_FAST, name, path, *flags, *setting])
+            rows.append([" ".join([name, *setting]), len(table) * copies, path.stat().st_size >> 20, wall, peak])
     show("Streamed commands, whole process", ["Command", "Rows", "CSV, MiB", "Seconds", "Peak MiB"], rows)
 
 
