@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from ..core.arrow import from_strings, take
 from ..core.labels import Labels
 from ..inspection.label_faults import Typo, counted, rare_finding, rare_labels, typo_finding
 from ..tables import Dataset
-from ..tables.columns import name_key
+from ..tables.columns import with_new_columns
 from ..tables.options import join_names
 from ._caps import CapSetter, cap_setters
 from ._scores import Scoring
@@ -83,12 +82,7 @@ class Audit(Displayed):
             "suggested_labels": suggestions.take(set_of_row),
             "copy_group": pa.array(firsts + 1, mask=np.bincount(self.leaders)[firsts] == 1),
         }
-        table = take(self.dataset.table, rows)
-        taken = set(map(name_key, table.column_names))
-        for name, column in added.items():
-            numbered = (f"{name}_{number}" if number > 1 else name for number in count(1))
-            table = table.append_column(next(free for free in numbered if free not in taken), column)
-        return table
+        return with_new_columns(take(self.dataset.table, rows), added)
 
     def records(self) -> list[dict[str, Any]]:
         """A record for each row of `table()`."""

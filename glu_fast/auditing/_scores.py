@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glu_serving.errors import GluError, listing
+from glu_serving.errors import GluError
 
 from ..core.vectors import tfidf
+from ..evaluation import check_fit
 from ..linear import COST, LANES, out_of_fold_logits
 from ..tables import Dataset
 from ..tables.columns import name_key
@@ -69,6 +70,7 @@ def loaded(model: Any) -> Any:
 
 def model_scores(model: Any, dataset: Dataset, leaders: np.ndarray, seed: int) -> Scores:
     """A trained model's scores. The quick model stands in for its training rows, their copies, and labels it lacks."""
+    check_fit(model, dataset)
     columns = _model_columns(model, dataset)
     trained = model.trained_on(dataset) if hasattr(model, "trained_on") else None
     is_seen = np.zeros(len(dataset), bool) if trained is None else np.isin(leaders, leaders[trained])
@@ -99,16 +101,7 @@ def model_scores(model: Any, dataset: Dataset, leaders: np.ndarray, seed: int) -
 def _model_columns(model: Any, dataset: Dataset) -> dict[str, int]:
     """The model's column for each of the data's labels that it has."""
     column_of = {name_key(name): column for column, name in enumerate(model.labels)}
-    columns = {name: column_of[name_key(name)] for name in dataset.labels.names if name_key(name) in column_of}
-    if not columns:
-        raise GluError(
-            f"The data's labels ({listing(dataset.labels.names)}) are not the model's ({listing(model.labels)}). "
-            "Read it with the flags that the training data was read with, or leave out --model."
-        )
-    if model.manifest.pair != (dataset.pair_texts is not None):
-        advice = "pairs of texts: name the second with --text-pair" if model.manifest.pair else "one text, not a pair"
-        raise GluError(f"This model takes {advice}.")
-    return columns
+    return {name: column_of[name_key(name)] for name in dataset.labels.names if name_key(name) in column_of}
 
 
 def _logits(model: Any, dataset: Dataset, rows: np.ndarray, columns: list[int]) -> np.ndarray:

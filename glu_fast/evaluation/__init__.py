@@ -6,7 +6,7 @@ from ._contrast import SideBySide, TTest, comparable, side_by_side, t_test
 from ._findings import findings, seen_rows_warning
 from ._metrics import REGIME_BOUNDS, evaluate
 from ._mistakes import mistakes
-from ._models import real_rows, score_model
+from ._models import check_fit, real_rows, score_model
 from ._precision import PrecisionThresholds, precision_thresholds
 from ._result import ENOUGH_ROWS, REGIMES, UNPROVEN, UNTESTED, Evaluation
 from ._thresholds import QUIET, tune_thresholds
@@ -26,6 +26,7 @@ __all__ = [
     "SideBySide",
     "TTest",
     "calibrate",
+    "check_fit",
     "comparable",
     "evaluate",
     "findings",

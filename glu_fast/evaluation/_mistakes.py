@@ -9,7 +9,7 @@ import numpy as np
 from glu_serving.errors import GluError
 
 from ..core.labels import Labels
-from ..tables.columns import name_key
+from ..tables.columns import with_new_columns
 from ..tables.options import join_names
 from ._models import real_rows
 from ._result import Evaluation
@@ -42,18 +42,9 @@ def mistakes(result: Evaluation, dataset: Dataset, *, model: str | None = None) 
     }
     if model is not None:
         added["model"] = from_strings([model] * len(rows))
-    table = take(dataset.table, rows)
-    for name, column in added.items():
-        table = table.append_column(_free_name(name, table.column_names), column)
-    return table
+    return with_new_columns(take(dataset.table, rows), added)
 
 
 def _joined_names(labels: Labels, rows: np.ndarray) -> list[str]:
     """Each of these rows' labels, separated by commas."""
     return [join_names(list(labels.names_of(row))) for row in rows.tolist()]
-
-
-def _free_name(name: str, columns: list[str]) -> str:
-    taken = set(map(name_key, columns))
-    candidates = [name, *(f"{name}_{number}" for number in range(2, len(taken) + 3))]
-    return next(candidate for candidate in candidates if candidate not in taken)

@@ -51,7 +51,7 @@ def score_model(
     limits = model.thresholds if thresholds is None else with_thresholds(model.manifest, thresholds).thresholds
     single_label = model.manifest.task == "single-label"
     truth = _spelled_as(dataset.labels, names)
-    _check_fit(model, dataset, truth)
+    check_fit(model, dataset)
     known = set(names)
     unknown = tuple(name for name, count in zip(truth.names, truth.counts, strict=True) if count and name not in known)
     if unknown:
@@ -84,10 +84,12 @@ def _spelled_as(labels: Labels, names: tuple[str, ...]) -> Labels:
     return replace(labels, names=tuple(n if n in known else spellings.pop(name_key(n), n) for n in labels.names))
 
 
-def _check_fit(model: Any, dataset: Dataset, truth: Labels) -> None:
-    if not set(model.labels) & set(truth.names):
+def check_fit(model: Any, dataset: Dataset) -> None:
+    """Refuse data that has none of the model's labels, or pairs where the model reads single texts, or the reverse."""
+    names = dataset.labels.names
+    if set(map(name_key, model.labels)).isdisjoint(map(name_key, names)):
         raise GluError(
-            f"The data's labels ({listing(truth.names)}) are not the model's ({listing(model.labels)}). Read it with "
+            f"The data's labels ({listing(names)}) are not the model's ({listing(model.labels)}). Read it with "
             "the flags that the training data was read with, such as --labels, --label-names or --with-values."
         )
     if model.manifest.pair != (dataset.pair_texts is not None):

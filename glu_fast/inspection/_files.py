@@ -22,7 +22,7 @@ from ..core.imbalance import Imbalance
 from ..core.labels import Labels
 from ..core.near_copies import NEAR_COPIES
 from ..core.texts import buffers
-from ..tables import FilePart, ReadOptions, Scan, gather_labels, scan_dataset
+from ..tables import FilePart, NoLabelsError, ReadOptions, Scan, gather_labels, scan_dataset
 from ._result import Copies, Inspection
 
 _MOST_PATHS_SHOWN = 5
@@ -94,7 +94,7 @@ def _scan(paths: Any, options: ReadOptions | None, no_labels: bool) -> Scan:
     except GluError as error:
         scan = scan_dataset(paths, options, need_labels=False)
         is_plain_lines = scan.layout.format == "fasttext" and "labels" in scan.reading.added
-        if (is_plain_lines and scan.options.header) or str(error).startswith("No column looks like labels"):
+        if (is_plain_lines and scan.options.header) or isinstance(error, NoLabelsError):
             return scan
         raise
 

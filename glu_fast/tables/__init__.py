@@ -8,6 +8,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         ".options": ["FileLayout", "ReadOptions"],
         "._dataset": ["Dataset", "Table"],
         "._frames": ["is_paths"],
+        "._label_detection": ["NoLabelsError"],
         "._loading": ["gather_labels", "read_dataset", "read_table"],
         "._part": ["Batch", "FilePart"],
         "._passes": ["Survey", "read_rows", "scan_datasets", "survey"],

@@ -30,6 +30,10 @@ _COUNTER = re.compile(r"(.*[\W_])?(id|idx|index)|no|split|fold")
 _MEASUREMENT_OR_DATE = re.compile(r"-?\d*\.(?!5$)\d+|\d+[-/]\d+[-/]\d+.*")  # 4.5 may be a rating
 
 
+class NoLabelsError(GluError):
+    """Nothing in the data looks like labels."""
+
+
 def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> list[str]:
     """The label columns, among those that are not `taken`."""
     readings = _readings(sample, taken, options)
@@ -38,7 +42,7 @@ def detect_labels(sample: pa.Table, taken: set[str], options: ReadOptions) -> li
     if readings:
         choices = " or ".join(f"--labels {abbreviate(group, sample.column_names)}" for group in readings[:8])
         raise GluError(f"The labels could be in several places. Choose with {choices}, or list the columns you mean.")
-    raise GluError(
+    raise NoLabelsError(
         f"No column looks like labels. Name them with --labels; the columns are {listing(sample.column_names, 30)}."
     )
 

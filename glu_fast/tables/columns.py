@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import count
 
 import pyarrow as pa
 
@@ -70,6 +71,15 @@ def with_column(table: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) 
     if name in names:
         return table.set_column(names.index(name), name, values)
     return table.add_column(len(names) - (SOURCE_LINE in names), name, values)
+
+
+def with_new_columns(table: pa.Table, added: Mapping[str, pa.Array]) -> pa.Table:
+    """Add columns at the end. One whose name is taken gets a number, as in `suspicion_2`."""
+    for name, column in added.items():
+        taken = set(map(name_key, table.column_names))
+        numbered = (f"{name}_{number}" if number > 1 else name for number in count(1))
+        table = table.append_column(next(free for free in numbered if free not in taken), column)
+    return table
 
 
 def source_column(columns: Sequence[str]) -> str | None:
