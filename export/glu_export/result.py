@@ -80,7 +80,7 @@ class Result(Displayed):
 
 
 def _export_line(export: dict[str, Any]) -> str:
-    line = f"{export['precision']}, {export['size'] / 1e6:,.0f} MB, fp32 within {export['parity']:.0e} of PyTorch"
+    line = f"{export['precision']}, {export['size'] / 1e6:,.1f} MB, fp32 within {export['parity']:.0e} of PyTorch"
     if check := export["validation"]:
         line += f"; validation macro-F1 {check['macro_f1']:.3f} against {check['macro_f1_fp32']:.3f} in fp32"
     return line

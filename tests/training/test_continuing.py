@@ -4,6 +4,8 @@ import transformers
 
 from glu_fast.tables import read_dataset
 from glu_training import Run, evaluate, train
+from glu_training.data import prepare
+from glu_training.validation import text_keys
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +41,18 @@ def test_rows_that_the_earlier_run_trained_on_do_not_validate(files, tiny, tmp_p
     old = set(read_dataset(files / "small.csv").texts.to_pylist())
     assert validated & old == set(first.validation_data().texts.to_pylist()) and len(validated - old) == 10
     assert second.labels == ("food", "weather") and np.isin(first.row_keys("train"), second.row_keys("train")).all()
+
+
+@pytest.mark.parametrize("role", ["start_from", "teacher"])
+def test_the_earlier_runs_test_rows_stay_out_until_others_are_named(files, tiny, tmp_path, role):
+    first = train(files / "small.csv", tmp_path / "first", test=files / "test.csv", settings=tiny(epochs=1))
+    both, tested = [files / "small.csv", files / "test.csv"], read_dataset(files / "test.csv")
+    teaching = {"unlabelled": files / "test.csv", "teacher_budget": 300} if role == "teacher" else {}
+    settings = tiny(epochs=1, **{role: first}, **teaching)
+    second = train(both, tmp_path / "second", settings=settings)
+    assert not second.trained_on(tested).any() and not np.isin(text_keys(tested), second.row_keys("valid")).any()
+    assert np.array_equal(second.row_keys("test"), first.row_keys("test"))
+    assert prepare(both, None, None, settings, None, test=files / "valid.csv").repeated < second.rows["repeated"] / 2
 
 
 def test_a_run_as_the_model_points_to_from(run, newer, tmp_path, cli):

@@ -1,4 +1,4 @@
-"""Choosing the validation rows when the user names none."""
+"""Choosing the validation and test rows when the user names none."""
 
 from __future__ import annotations
 
@@ -45,6 +45,26 @@ def hold_out(corpus: Corpus, settings: TrainSettings) -> tuple[Dataset, np.ndarr
         )
     positions = _stratified(corpus, np.arange(len(corpus)), share, settings)
     return corpus.take(positions), positions
+
+
+def earlier_test_rows(corpus: Corpus, settings: TrainSettings) -> tuple[list[Dataset], np.ndarray]:
+    """The corpus's rows that a teacher, or a run that is continued, kept for testing, and the keys of all such texts.
+
+    They stay test rows, so that the two models can still be compared on them.
+    """
+    folders = [name for name in (settings.start_from, settings.teacher) if name and (Path(name) / RECORD).is_file()]
+    stored = [keys for folder in folders if (keys := Run.load(folder).row_keys("test")) is not None]
+    if not stored:
+        return [], np.zeros(0, np.uint64)
+    keys = np.unique(np.concatenate(stored))
+    positions = np.flatnonzero(np.concatenate(list(corpus.map(lambda rows: np.isin(text_keys(rows), keys)))))
+    if not len(positions):
+        return [], keys
+    _log.info(
+        f"{len(positions):,} rows are test rows of {' or '.join(folders)}, and stay out of training. "
+        "To train on them, name other test rows with --test."
+    )
+    return [corpus.take(positions)], keys
 
 
 def _unseen_rows(corpus: Corpus, run: Run, share: float, settings: TrainSettings) -> np.ndarray:

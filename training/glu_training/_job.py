@@ -161,7 +161,8 @@ class TrainingJob:
             np.save(draft / USED_TOKENS, distinct_ids([self.examples.windows.ids]))
             trained = [self.row_keys, self.earlier.run.row_keys("train") if self.earlier else None]
             trained_keys = np.unique(np.concatenate([keys for keys in trained if keys is not None]))
-            np.savez(draft / ROW_KEYS, train=trained_keys, valid=np.unique(text_keys(data.valid)))
+            row_keys = {"train": trained_keys, "valid": np.unique(text_keys(data.valid)), "test": data.test_keys}
+            np.savez(draft / ROW_KEYS, **{part: keys for part, keys in row_keys.items() if len(keys)})
             run = Run(
                 folder=self.output,
                 kind=kind_of(self.settings.model),

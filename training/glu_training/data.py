@@ -16,11 +16,11 @@ from glu_serving.cleaning import Recipe
 from glu_serving.errors import GluError, listing
 from glu_serving.manifest import Manifest, Task
 
-from ._hold_out import hold_out
+from ._hold_out import earlier_test_rows, hold_out
 from .corpus import Corpus, open_corpus
 from .drawing import draw_epochs
 from .settings import TrainSettings
-from .validation import point_to
+from .validation import point_to, text_keys
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ class TrainingData:
     usable: np.ndarray  # the ascending positions of the rows that are not held out and copy no row that is
     valid: Dataset  # with the columns of `labels`
     held_out: HeldOut  # tells whether any other text copies a validation or test row
+    test_keys: np.ndarray  # the `text_keys` of the test rows
     labels: tuple[str, ...]
     task: Task
     validation: dict[str, Any]  # for Run.validation
@@ -102,13 +103,17 @@ def prepare(
         held, positions = hold_out(corpus, settings)
     else:
         held, positions = _read_like(valid, corpus), np.zeros(0, np.int64)
-    tested = [] if test is None else [_read_like(test, corpus)]
+    if test is None:
+        tested, test_keys = earlier_test_rows(corpus, settings)
+    else:
+        tested = [_read_like(test, corpus)]
+        test_keys = np.unique(text_keys(tested[0]))
     guard = HeldOut([held, *tested], near_copies=settings.near_copies, clean=recipe)
     repeated = _copies(corpus, guard, positions)
     usable = ~repeated
     usable[positions] = False
     if not usable.any():
-        raise GluError("Every training text copies a validation or test text. Name other rows with --valid.")
+        raise GluError("Every training text copies a validation or test text. Name others with --valid or --test.")
     if repeated.any():
         _log.info(f"Removed {repeated.sum():,} training rows that copy a {'held-out' if tested else 'validation'} row.")
 
@@ -128,7 +133,7 @@ def prepare(
     _check_labels(dict(zip(names, counts.tolist(), strict=True)), len(rows), held.labels)
     task: Task = "single-label" if corpus.single_label and (held.labels.levels == 1).all() else "multilabel"
     return TrainingData(
-        corpus, rows, _aligned(held, names), guard, names, task, pointer, int(repeated.sum()), settings.seed
+        corpus, rows, _aligned(held, names), guard, test_keys, names, task, pointer, int(repeated.sum()), settings.seed
     )
 
 

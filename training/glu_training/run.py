@@ -192,13 +192,13 @@ class Run(Displayed):
             yield probabilities(windows.pool(window_logits(model, windows)), self.manifest.task)
 
     def row_keys(self, part: str) -> np.ndarray | None:
-        """The sorted `text_keys` of the rows of the part "train" or "valid". A run of format 1 does not know them."""
+        """The sorted `text_keys` of the part "train", "valid" or "test"; None if the run has no record of it."""
         import numpy as np
 
         if ROW_KEYS not in self.files:
             return None
         with np.load(self.folder / ROW_KEYS) as stored:
-            return stored[part]
+            return stored.get(part)
 
     def trained_on(self, dataset: Dataset) -> np.ndarray | None:
         """A mask of the rows that have the text of a training row. A run of format 1 does not know them."""

@@ -13,6 +13,7 @@ from glu_serving.errors import GluError
 from glu_serving.inputs import Text
 
 from ..data import TrainingData
+from ..validation import text_keys
 
 
 def sample_unlabelled(sources: Sequence[Any], data: TrainingData, most: int, seed: int) -> list[Text]:
@@ -27,7 +28,7 @@ def sample_unlabelled(sources: Sequence[Any], data: TrainingData, most: int, see
             hopeful = np.flatnonzero(drawn < highest)
             rows = batch.take(hopeful)
             has_text = np.array([bool(text.strip()) for text in rows.whole_texts.to_pylist()], bool)
-            allowed = has_text & ~data.held_out.copies(rows)
+            allowed = has_text & ~data.held_out.copies(rows) & ~np.isin(text_keys(rows), data.test_keys)
             texts += rows.take(allowed).model_inputs()
             tickets = np.concatenate([tickets, drawn[hopeful[allowed]]])
             if len(texts) > 2 * most:
