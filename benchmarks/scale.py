@@ -64,7 +64,9 @@ def against_reading(paths):
     """Whole processes. `read_table` holds every row at the end; the stream drops each batch once it is decoded."""
     hold = "import sys, pyarrow.parquet as pq; pq.read_table(sys.argv[1:])"
     stream = "import sys, pyarrow.dataset as ds; sum(map(len, ds.dataset(sys.argv[1:]).to_batches()))"
-    held, streamed = (min(process([sys.executable, "-c", code, *paths]) for _ in range(2))[0] for code in (hold, stream))
+    held, streamed = (
+        min(process([sys.executable, "-c", code, *paths]) for _ in range(2))[0] for code in (hold, stream)
+    )
     for name, flags in (("the paper's rule", ()), ("--keep 0.1", ("--keep", 0.1))):
         took, peak = min(resample(paths, *flags) for _ in range(2))
         yield [name, len(paths) * PAPER_ROWS, took, peak, held, took / held, streamed, took / streamed]
@@ -125,8 +127,8 @@ def main() -> None:
     resample(short[:1])  # compiles the kernels
     series = {
         "the paper's recipe": [(n, *run_recipe(n)) for n in (PAPER_ROWS // 4, PAPER_ROWS, 2 * PAPER_ROWS)],
-        "glu-fast, the paper's rule": [(n * PAPER_ROWS, *resample(short[:n])) for n in (1, 3, 10, 30, 100)],
-        "glu-fast, --keep 0.1": [(n * PAPER_ROWS, *resample(short[:n], "--keep", 0.1)) for n in (1, 10, 100)],
+        "glu-fast, the paper's rule": [(n * PAPER_ROWS, *resample(short[:n])) for n in (1, 3, 10, 32, 100)],
+        "glu-fast, --keep 0.1": [(n * PAPER_ROWS, *resample(short[:n], "--keep", 0.1)) for n in (1, 10, 32, 100)],
     }
     rows = [[name, *point] for name, points in series.items() for point in points]
     show("Whole process, Parquet to Parquet (the recipe: CSV)", ["run", "rows", "s", "peak MiB"], rows)

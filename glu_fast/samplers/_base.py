@@ -58,7 +58,7 @@ class Sampler(MultilabelEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Choose rows, and store their ascending positions in `sample_indices_` and an account in `report_`."""
-        settings = self.get_params()
+        settings = vars(self)  # `get_params` would take a fifth of the time of a small fit
         check_one_rule(settings)
         labels = self._read_labels(X, y)
         self.__dict__.pop("report_", None)
