@@ -306,7 +306,7 @@ def _among_lowest(values: np.ndarray, size: int, k: int) -> float:
         lowest = np.float32(np.inf)
         for strip in range(first, size // STRIP, k):
             lowest = min(lowest, _strip_minimum(values, strip * STRIP))
-        highest = max(highest, lowest)
+        highest = max(highest, float(lowest))
     return highest
 
 
