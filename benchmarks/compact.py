@@ -82,11 +82,12 @@ def plot(rows):
         colour, place = "#1f6feb" if ours else "#6e7781", (row.short_rate, row.macro_f1)
         axes.scatter(*place, s=130 if row.name == STUDENT else 60, color=colour, zorder=2)
         weight = "bold" if row.name == STUDENT else "normal"
-        style = {"ha": "center", "color": colour, "weight": weight, "textcoords": "offset points"}
-        axes.annotate(row.name.replace(", ", ",\n"), place, (0, 10), **style)
+        offset, side = ((10, 0), "left") if row.name == TEACHER else ((-10, 0), "right")
+        style = {"ha": side, "va": "center", "color": colour, "weight": weight, "textcoords": "offset points"}
+        axes.annotate(row.name, place, offset, **style)
     axes.set(xscale="log", xlabel="Texts a second on two CPU cores, from raw text", ylabel="Test macro-F1")
     axes.set_title("GoEmotions: 28 emotions in Reddit comments", loc="left")
-    axes.margins(0.14, 0.22)
+    axes.margins(0.08, 0.12)
     axes.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
     axes.grid(color="#eaeef2")
     axes.spines[["top", "right"]].set_visible(False)
