@@ -37,6 +37,7 @@ class Partitioned(NamedTuple):
     set_of_bucket: np.ndarray
     totals: BucketTotals  # of all buckets
     set_hashes: np.ndarray  # the sum of each label set's content hashes
+    n_entries: int  # each text's distinct terms, added up; 0 for features
 
 
 def read_partitions(
@@ -67,7 +68,8 @@ def read_partitions(
     ]
     totals = BucketTotals(*map(np.concatenate, zip(*block_totals, strict=True)))
     set_hashes = sum_by(plan.set_of_bucket, totals.hashes, len(census.sizes))
-    return Partitioned(partitions, plan.set_of_bucket, totals, set_hashes)
+    n_entries = sum(int(terms.frequency.sum()) for terms in by_level.values())
+    return Partitioned(partitions, plan.set_of_bucket, totals, set_hashes, n_entries)
 
 
 def _build_blocks(

@@ -19,6 +19,7 @@ from .executors import Executor, Handle, share_value
 from .filters import Filters
 from .partitions import Partition, read_partitions
 from .picking import pick_by_evidence, pick_by_herding, pick_in_order
+from .reducible_loss import is_affordable, pick_by_loss
 from .report import Report
 from .rule import Rule
 from .scorers import MEAN_ROW_LIMIT
@@ -65,6 +66,8 @@ def select_rows(
             warn_if_slow(read.partitions, scorers, levels, sizes, quotas, executor)
         cuts = find_cuts(read, scorers, sizes, quotas * needed, executor)
         kept += _pick_rows(read.partitions, cuts, census, rule, executor)
+        if rule.keep is not None and rule.select == "auto" and is_affordable(read, census.sets):
+            kept = [pick_by_loss(read, census.sets, np.concatenate(kept), rule.seed, executor)]
     positions = np.concatenate(kept)
     positions.sort()
     report = Report(census.sets, sizes, quotas, caps=caps, references=references).after_filters(census.filtered)

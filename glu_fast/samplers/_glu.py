@@ -33,6 +33,7 @@ class GroupLevelUnderSampler(Sampler):
         rule, which shares the rows among label sets in favour of rare labels.
     select : {"auto", "nearmiss2", "mean", "herding", "random"}
         Which rows of a label set stay. "auto" is "nearmiss2" under the paper's rule and "herding" with `keep`.
+        With `keep` on few texts, "auto" goes on to choose by reducible loss, which takes up to a second.
     random_state : int, RandomState or None
     n_jobs : int
         Threads; -1 is all cores.

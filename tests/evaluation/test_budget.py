@@ -36,11 +36,34 @@ def test_evidence_equals_its_definition_across_blocks(topics, monkeypatch):
 def test_rows_whose_words_miss_their_labels_are_kept_less(topics):
     texts, names = topics(600, noise=0.2, words=8)
     unclear = np.array([any(name not in text for name in row) for text, row in zip(texts, names, strict=True)])
-    herded, at_random = (
+    by_loss, herded, at_random = (
         unclear[GroupLevelUnderSampler(keep=0.25, select=select).fit(texts, names).sample_indices_].mean()
-        for select in ("auto", "random")
+        for select in ("auto", "herding", "random")
     )
     assert herded < 0.6 * at_random
+    assert by_loss < 0.75 * at_random
+
+
+def test_reducible_loss_keeps_the_quotas_and_leaves_large_data_to_herding(topics, monkeypatch):
+    texts, names = topics(600, noise=0.2, words=8)
+    by_loss, herded = (GroupLevelUnderSampler(keep=0.25, select=each).fit(texts, names) for each in ("auto", "herding"))
+    assert by_loss.sample_indices_.tolist() != herded.sample_indices_.tolist()
+    label_sets = [sorted(sorted(names[row]) for row in each.sample_indices_) for each in (by_loss, herded)]
+    assert label_sets[0] == label_sets[1]
+    monkeypatch.setattr("glu_fast.glu.reducible_loss.MOST_WORK", 1000)
+    assert by_loss.fit(texts, names).sample_indices_.tolist() == herded.sample_indices_.tolist()
+
+
+def test_reducible_loss_finds_the_rare_ways_of_saying_a_label():
+    """Nine in ten of a class's rows have its usual word. The others have one of ten rare words."""
+    words = {name: [f"{name}usual"] * 270 + [f"{name}rare{row % 10}" for row in range(30)] for name in "ab"}
+    texts, names = [*words["a"], *words["b"]], ["a"] * 300 + ["b"] * 300
+    by_loss, at_random = (
+        len(set(GroupLevelUnderSampler(keep=40, select=select).fit_resample(texts, names)[0]))
+        for select in ("auto", "random")
+    )
+    assert by_loss >= 18
+    assert at_random <= 10
 
 
 @pytest.mark.parametrize("seed", range(4))
