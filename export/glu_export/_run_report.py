@@ -14,13 +14,13 @@ from .result import Result
 
 def write_report(path: Path, result: Result) -> None:
     """The stages, the bundles' test scores, and then how the epoch was chosen."""
-    tests = {"The bundle": result.test}
+    tests = {"bundle": result.test}  # by the names of their folders
     if result.compact:
-        tests["The compact bundle"] = result.compact.test
+        tests["compact"] = result.compact.test
     blocks: list[Block] = [
         Table(["Stage", "Result"], [list(line.values()) for line in result.records()]),
-        Text("The test scores are the exported bundle's, on rows that no other stage has seen. To serve it:"),
-        Code(shlex.join(["glu-fast", "serve", str(result.folder / "bundle")])),
+        Text("Each exported bundle is scored on test rows, which no other stage has seen. To serve one:"),
+        Code("\n".join(shlex.join(["glu-fast", "serve", str(result.folder / name)]) for name in tests)),
         *evaluation_blocks(tests),
         *(Heading("Training"), *curve_blocks(result.run)),
     ]
