@@ -108,7 +108,7 @@ def is_dense(features: Any) -> bool:
     if not isinstance(features, np.ndarray):
         return False
     sample = features[:: 1 + len(features) // _SAMPLED_ROWS]
-    return 2 * np.count_nonzero(sample) > sample.size
+    return 2 * int(np.count_nonzero(sample)) > sample.size
 
 
 def pack(features: Any, first_row: int) -> pa.Array:
