@@ -11,6 +11,7 @@ from glu_serving.manifest import WindowRule
 from glu_serving.windows import Windows
 from glu_training import Run, _objective, train
 from glu_training._examples import Examples, Truth
+from glu_training._head import is_poorly_separated
 from glu_training._objective import Objective, only_used_words
 from glu_training.losses import Loss
 from glu_training.models import _first_token
@@ -200,3 +201,11 @@ def test_the_bilstm_learns_with_a_vocabulary_of_the_training_part(tmp_path, tiny
     assert run.scores["macro_f1"] > 0.9
     assert run.tokenizer.token_to_id("pizza") and run.tokenizer.token_to_id("zebra") is None
     assert run.predict_proba(["", "Pizza!"]).shape == (2, 3)
+
+
+@pytest.mark.parametrize(("signal", "poor"), [(0.0, True), (0.5, True), (3.0, False)])
+def test_the_head_start_is_judged_on_rows_that_it_was_not_fitted_to(signal, poor):
+    random = np.random.default_rng(0)
+    cells, features = random.random((200, 6)) < 0.2, random.normal(size=(200, 150))  # so wide that any label would fit
+    features[:, :6] += signal * cells
+    assert is_poorly_separated(torch.tensor(features).float(), as_labels(cells)) == poor

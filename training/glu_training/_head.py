@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import torch
+from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from glu_fast.core.arrays import ranks_in_runs
@@ -19,6 +20,9 @@ _ROWS = 2048
 _MOST_ROWS = 20_000
 _NOISE = 0.1  # the variance that dropout adds to a feature, as a share of its square
 _SPREAD = 0.5  # the standard deviation of a label's first logits
+_AMPLE_ROWS = 8000  # with so many, training outgrows a poor start; with fewer, it overfits to one
+_LEAST_AUC = 0.8
+_FOLDS, _TRIED_LABELS, _FEWEST_TRIED_ROWS = 4, 200, 5
 
 
 @torch.no_grad()
@@ -30,10 +34,11 @@ def start_head(model: Model, examples: Examples, prior: Tensor, settings: TrainS
     wanted = model.pretrained and settings.head_start and new.any() and len(rows) > 1
     if wanted and (features := _features(model, examples, rows, settings)) is not None:
         labels = examples.labels.take(rows)
-        directions = _discriminants(features, labels)
-        seen = torch.from_numpy((labels.counts > 0) & (labels.counts < len(rows)))
-        weight[seen] = directions[seen]
-        bias[seen] -= directions[seen] @ features.mean(0)
+        if len(examples.labels) >= _AMPLE_ROWS or not is_poorly_separated(features, labels):
+            directions = _discriminants(features, labels)
+            seen = torch.from_numpy((labels.counts > 0) & (labels.counts < len(rows)))
+            weight[seen] = directions[seen]
+            bias[seen] -= directions[seen] @ features.mean(0)
     layer.weight[new], layer.bias[new] = weight[new], bias[new]
 
 
@@ -66,6 +71,22 @@ def _features(model: Model, examples: Examples, rows: np.ndarray, settings: Trai
         hook.remove()
         model.cpu()
     return torch.cat(given)[order.argsort()] if given[0].ndim == 2 else None
+
+
+def is_poorly_separated(features: Tensor, labels: Labels) -> bool:
+    """Whether a typical label's direction fails on rows that it was not fitted to, by the area under the ROC curve."""
+    counts = labels.counts
+    enough = np.flatnonzero(np.minimum(counts, len(labels) - counts) >= _FEWEST_TRIED_ROWS)
+    if not len(enough):
+        return False
+    labels = labels.align([labels.names[column] for column in enough[:: 1 + len(enough) // _TRIED_LABELS]])
+    folds, scores = np.arange(len(labels)) % _FOLDS, np.empty((len(labels), len(labels.names)), np.float32)
+    for fold in range(_FOLDS):
+        fitted, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        directions = _discriminants(features[fitted], labels.take(fitted))
+        scores[held] = ((features[held] - features[fitted].mean(0)) @ directions.T).numpy()
+    areas = [roc_auc_score(truth, column) for truth, column in zip(labels.to_dense().T, scores.T, strict=True)]
+    return bool(np.median(areas) < _LEAST_AUC)
 
 
 def _discriminants(features: Tensor, labels: Labels) -> Tensor:

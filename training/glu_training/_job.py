@@ -162,7 +162,9 @@ class TrainingJob:
             trained = [self.row_keys, self.earlier.run.row_keys("train") if self.earlier else None]
             trained_keys = np.unique(np.concatenate([keys for keys in trained if keys is not None]))
             row_keys = {"train": trained_keys, "valid": np.unique(text_keys(data.valid)), "test": data.test_keys}
-            np.savez(draft / ROW_KEYS, allow_pickle=False, **{part: keys for part, keys in row_keys.items() if len(keys)})
+            np.savez(
+                draft / ROW_KEYS, allow_pickle=False, **{part: keys for part, keys in row_keys.items() if len(keys)}
+            )
             run = Run(
                 folder=self.output,
                 kind=kind_of(self.settings.model),
