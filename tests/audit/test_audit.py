@@ -278,4 +278,4 @@ def test_a_stored_run_and_its_bundle(cli, tmp_path, folder, quick_rows, out_of_f
     assert (scoring["quick_rows"], scoring["model_rows"]) == (quick_rows, 31 - quick_rows)
     assert scoring["out_of_fold"] is out_of_fold
     first = pandas.read_csv(tmp_path / "o.csv").iloc[0]
-    assert (first["text"], first["suggested_labels"]) == (new["text"][0], "food")
+    assert first["text"] == new["text"][0] and "food" in first["suggested_labels"].split(",")

@@ -91,7 +91,7 @@ def test_other_encodings(file, read, tmp_path, encoding):
         ("a.csv", "text,label\n", "no rows"),
         ("a.csv", "", "empty"),
         ("a.csv", "\n \n", "empty"),
-        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         ("a.jsonl", '{"text": "a b", "label": "x"}\n\n{"text": "c\n', "line 3 is not one JSON object"),
         ("a.jsonl", '{"text": "a b", "label": "x"}\nnull\n', "line 2 is not one JSON object"),
         ("a.jsonl", "\n\n", "empty|no rows"),
