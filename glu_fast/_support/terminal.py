@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -37,3 +38,16 @@ def cell_text(value: Any) -> str:
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
     return "" if value is None else plain(str(value))
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "2,000 rows"."""
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def path_arguments(data: Any, most: int | None = None) -> list[str] | None:
+    """The words that name `data` on a command line. None unless it is paths, and `most` of them at most."""
+    paths = data if isinstance(data, list | tuple) else [data]
+    if (most and len(paths) > most) or not all(isinstance(path, str | os.PathLike) for path in paths):
+        return None
+    return [f"./{name}" if name.startswith("-") else name for name in map(os.fspath, paths)]

@@ -13,9 +13,10 @@ import pyarrow as pa
 from glu_serving.errors import listing
 
 from .._support.display import Displayed
+from .._support.terminal import counted
 from ..core.arrow import from_strings, take
 from ..core.labels import Labels
-from ..inspection.label_faults import Typo, counted, rare_finding, rare_labels, typo_finding
+from ..inspection.label_faults import Typo, rare_finding, rare_labels, typo_finding
 from ..tables import Dataset
 from ..tables.columns import with_new_columns
 from ..tables.options import join_names

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import shlex
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,11 +12,12 @@ import numpy as np
 from glu_serving.errors import GluError
 
 from .._support.output import PathLike, check_output
+from .._support.terminal import path_arguments
 from ..copies import HeldOut
 from ..core.near_copies import NEAR_COPIES, check_near_copies
 from ..samplers.methods import Resampling
 from ..splitting import dataset_groups, split_groups
-from ..tables import Dataset, ReadOptions, is_paths, read_dataset
+from ..tables import Dataset, ReadOptions, read_dataset
 from ._compare import check_rows_left, compare
 from ._results import Comparison
 
@@ -55,8 +54,7 @@ def compare_dataset(
         )
     else:
         result = _compare_on(held_out.take(~held_out.synthetic), dataset, near_copies, settings)
-    if result.recommended and is_paths(data) and not isinstance(data, Iterator):  # reading has used an iterator up
-        paths = data if isinstance(data, list | tuple) else [data]
+    if result.recommended and (paths := path_arguments(data)):
         output = f"subset{dataset.layout.extension}"
         result = replace(result, command=_command(paths, options or ReadOptions(), result.recommended, output))
     if report is not None:
@@ -87,7 +85,6 @@ def _split(dataset: Dataset, leaders: np.ndarray, sizes: Any, random_state: int)
     return train, held_out[~dataset.synthetic[held_out]]
 
 
-def _command(paths: Any, options: ReadOptions, rule: Resampling, output: str) -> str:
-    names = [f"./{name}" if name.startswith("-") else name for name in map(os.fspath, paths)]
+def _command(paths: list[str], options: ReadOptions, rule: Resampling, output: str) -> str:
     seed = ["--seed", str(rule.seed)] if rule.seed else []
-    return shlex.join(["glu-fast", "resample", *names, *options.flags(), *rule.flags(), *seed, "-o", output])
+    return shlex.join(["glu-fast", "resample", *paths, *options.flags(), *rule.flags(), *seed, "-o", output])

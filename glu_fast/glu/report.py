@@ -11,7 +11,7 @@ import numpy as np
 from glu_serving.errors import listing
 
 from .._support.display import Displayed
-from .._support.terminal import plain, table_lines
+from .._support.terminal import counted, plain, table_lines
 from ..core.imbalance import Imbalance, Spread
 from ..core.labels import Labels
 
@@ -182,16 +182,12 @@ class Report(Displayed):
         if not cut:
             return f"The paper's rule found no label set (combination of labels) that is too large. {advice}"
         level = max(cut, key=lambda level: level.before.rows - level.after.rows)
-        names, rows = " + ".join(level.smallest or ()), _counted(level.before.min, "row")
+        names, rows = " + ".join(level.smallest or ()), counted(level.before.min, "row")
         return (
-            f"Among rows with {_counted(level.level, 'label')}, the smallest label set (combination of labels) is "
-            f"{names}, with {rows}. The paper's rule therefore cut the others to {_counted(level.cap or 0, 'row')} "
+            f"Among rows with {counted(level.level, 'label')}, the smallest label set (combination of labels) is "
+            f"{names}, with {rows}. The paper's rule therefore cut the others to {counted(level.cap or 0, 'row')} "
             f"at most. {advice}"
         )
 
     def __str__(self) -> str:
         return "\n".join([*table_lines(*self.table()), plain(self.summary())])
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)

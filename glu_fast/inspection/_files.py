@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from glu_serving.errors import GluError
 
 from .._kernels.words import count_words
 from .._support.output import PathLike, check_output
+from .._support.terminal import path_arguments
 from ..copies import CopyFinder
 from ..core.arrow import as_strings, to_numpy
 from ..core.identity import identities
@@ -130,10 +130,7 @@ def _measure(scan: Scan, finder: CopyFinder | None) -> _Measures:
 
 def _arguments(source: Any, options: ReadOptions) -> str:
     """What names the same data on a command line. DATA stands for a data frame, or for many files."""
-    paths = source if isinstance(source, list | tuple) else [source]
-    if len(paths) > _MOST_PATHS_SHOWN or not all(isinstance(path, str | os.PathLike) for path in paths):
-        paths = ["DATA"]
-    names = [f"./{name}" if name.startswith("-") else name for name in map(os.fspath, paths)]
+    names = path_arguments(source, _MOST_PATHS_SHOWN) or ["DATA"]
     return shlex.join([*names, *options.flags()])
 
 

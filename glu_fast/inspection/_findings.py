@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from glu_serving.errors import listing
 
+from .._support.terminal import counted
 from ..tables import ReadOptions
-from .label_faults import Typo, counted, rare_finding, typo_finding
+from .label_faults import Typo, rare_finding, typo_finding
 
 _UNEVEN = 3  # the commonest label's rows over the rarest's
 _LARGE_ROWS = 50_000  # from here on, training on a subset saves time that is worth a comparison

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support.display import Displayed
+from .._support.terminal import counted
 from ..core.imbalance import MEASURES, Imbalance
 from ..tables import ReadOptions
 from ._findings import Step, findings, next_steps
-from .label_faults import counted, likely_typos, rare_labels
+from .label_faults import likely_typos, rare_labels
 
 _PERCENTILES = {"min": 0, "median": 50, "p95": 95, "p99": 99, "max": 100}
 

@@ -121,8 +121,3 @@ def rare_finding(rare: Mapping[str, int]) -> str | None:
         f"{subject} fewer than {FEWEST_ROWS} rows, too few to learn and test: {named}. "
         f"Label more rows, merge labels with --map, or drop them with --min-label-rows {FEWEST_ROWS}."
     )
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 row" and "2,000 rows"."""
-    return f"{count:,} {noun}" + "s" * (count != 1)

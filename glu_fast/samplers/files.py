@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ import pyarrow as pa
 from glu_serving.errors import GluError
 
 from .._support.output import PathLike, check_output
+from .._support.terminal import path_arguments
 from .._support.threads import thread_limit
 from ..glu.census import checked_mask
 from ..glu.executors import Executor, LocalExecutor
@@ -96,10 +96,9 @@ def _resample_on_cluster(
 
 def _compare_command(source: Any, options: ReadOptions | None, resampling: Resampling) -> str | None:
     """The command that measures subsets of the same files, if `source` names a few of them."""
-    paths = source if isinstance(source, list | tuple) else [source]
-    if len(paths) > _MOST_PATHS_SHOWN or not all(isinstance(path, str | os.PathLike) for path in paths):
+    names = path_arguments(source, _MOST_PATHS_SHOWN)
+    if names is None:
         return None
-    names = [f"./{name}" if name.startswith("-") else name for name in map(os.fspath, paths)]
     size = ["--keep", str(resampling.keep)] if resampling.method == "glu" and resampling.keep is not None else []
     return shlex.join(["glu-fast", "compare", *names, *(options or ReadOptions()).flags(), *size])
 
