@@ -60,9 +60,9 @@ class Audit(Displayed):
     @cached_property
     def rare_labels(self) -> dict[str, int]:
         """The labels that occur but are too rare to learn, with their rows. Typos are not among them."""
-        labels, typos = self.dataset.labels, {typo.label for typo in self.typos}
+        labels = self.dataset.labels
         counts = zip(labels.names, labels.counts.tolist(), strict=True)
-        return rare_labels({name: rows for name, rows in counts if rows and name not in typos})
+        return rare_labels({name: rows for name, rows in counts if rows}, self.typos)
 
     @cached_property
     def cap_setters(self) -> list[CapSetter]:

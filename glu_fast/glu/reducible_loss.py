@@ -54,13 +54,14 @@ def pick_by_loss(read: Partitioned, sets: Labels, herded: np.ndarray, seed: int,
 
     truth, best_logits = labels.to_dense(), _out_of_fold_logits(rows.vectors, labels, random)
     weights = _UNIT / np.sqrt(labels.counts)
+    whole_log_odds = _log_odds(truth)
     for number in range(1, _ROUNDS + 1):
         is_offered = (random.random(len(kept)) < 0.5) | (number == _ROUNDS)
         share = _FIRST_SHARE + (1 - _FIRST_SHARE) * number / _ROUNDS
         room = np.ceil(quotas * share) - np.bincount(rows.sets[kept], minlength=len(sets))
         chosen, offered = np.flatnonzero(kept), np.flatnonzero(is_offered & ~kept & ~is_empty & (room > 0)[rows.sets])
         logits = _logits(rows.vectors, labels, chosen, offered)
-        shift = _log_odds(truth[chosen]) - _log_odds(truth)  # the subset has other label shares
+        shift = _log_odds(truth[chosen]) - whole_log_odds  # the subset has other label shares
         losses = _loss(logits, truth[offered]) - _loss(best_logits[offered] + shift, truth[offered])
         ranked = offered[np.argsort(-(losses * weights).astype(np.int64).sum(axis=1), kind="stable")]
         wanted = (len(herded) - len(chosen)) // (_ROUNDS + 1 - number)

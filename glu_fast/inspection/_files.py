@@ -16,6 +16,7 @@ from .._kernels.words import count_words
 from .._support.output import PathLike, check_output
 from .._support.terminal import path_arguments
 from ..copies import CopyFinder
+from ..core.arrays import offsets
 from ..core.arrow import as_strings, to_numpy
 from ..core.identity import identities
 from ..core.imbalance import Imbalance
@@ -118,7 +119,7 @@ def _measure(scan: Scan, finder: CopyFinder | None) -> _Measures:
         if finder and sketches is not None:
             finder.add(sketches)
     sets, merged = gather_labels(scan, [batch.label_sets for batch in batches]).label_sets()
-    firsts = np.cumsum([0, *(len(batch.label_sets) for batch in batches[:-1])])
+    firsts = offsets(np.array([len(batch.label_sets) for batch in batches]))[:-1]
     return _Measures(
         sets,
         np.concatenate([merged[first:][batch.set_of_row] for first, batch in zip(firsts, batches, strict=True)]),

@@ -80,12 +80,11 @@ class Inspection(Displayed):
         names, imbalance, copies = self.imbalance.sets.names, self.imbalance, self.copies
         counts = dict(zip(names, imbalance.counts.tolist(), strict=True))
         typos = likely_typos(counts, self.options)
-        mistyped = {typo.label for typo in typos}
         return {
             **imbalance.measures(),
             "label_counts": counts,
             "typos": [typo._asdict() for typo in typos],
-            "rare_labels": rare_labels({name: rows for name, rows in counts.items() if name not in mistyped}),
+            "rare_labels": rare_labels(counts, typos),
             "irlbl": {
                 name: float(ratio) if ratio > 0 else None for name, ratio in zip(names, imbalance.irlbl, strict=True)
             },

@@ -89,9 +89,11 @@ def _is_slip_in_word(typed: str, meant: str) -> bool:
     return (is_swapped and len(meant) > 2) or (is_long and typed[at + 1 :] == meant[at + 1 :])
 
 
-def rare_labels(counts: Mapping[str, int]) -> dict[str, int]:
-    """The labels that are too rare to learn, with their rows, from the rarest."""
-    return dict(sorted(((name, rows) for name, rows in counts.items() if rows < FEWEST_ROWS), key=lambda item: item[1]))
+def rare_labels(counts: Mapping[str, int], typos: Sequence[Typo] = ()) -> dict[str, int]:
+    """The labels, other than `typos`, that are too rare to learn, with their rows, from the rarest."""
+    mistyped = {typo.label for typo in typos}
+    rare = [(name, rows) for name, rows in counts.items() if rows < FEWEST_ROWS and name not in mistyped]
+    return dict(sorted(rare, key=lambda item: item[1]))
 
 
 def typo_finding(typos: Sequence[Typo], options: ReadOptions) -> str | None:

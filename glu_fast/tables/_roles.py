@@ -55,7 +55,7 @@ def text_columns(data: Opened, export: Export | None) -> list[str]:
 
 def _with_text_fields(sample: pa.Table, column: str) -> pa.Table:
     """The first rows, with a column for each field of text in a column of objects."""
-    head = with_fields(sample.slice(0, 2_000), [column])
+    head = with_fields(sample.slice(0, _DETECTION_ROWS), [column])
     records = [cell if isinstance(cell, dict) else {} for cell in objects_of(head[column])]
     for key in dict.fromkeys(key for record in records for key, value in record.items() if isinstance(value, str)):
         if f"{column}.{key}" not in head.column_names:
