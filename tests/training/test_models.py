@@ -9,7 +9,8 @@ from torch.nn import functional
 from glu_fast.core.labels import as_labels
 from glu_serving.manifest import WindowRule
 from glu_serving.windows import Windows
-from glu_training import Run, _objective, train
+from glu_training import Run, TrainSettings, _objective, train
+from glu_training._choices import choose_epochs
 from glu_training._examples import Examples, Truth
 from glu_training._head import is_poorly_separated
 from glu_training._objective import Objective, only_used_words
@@ -201,6 +202,11 @@ def test_the_bilstm_learns_with_a_vocabulary_of_the_training_part(tmp_path, tiny
     assert run.scores["macro_f1"] > 0.9
     assert run.tokenizer.token_to_id("pizza") and run.tokenizer.token_to_id("zebra") is None
     assert run.predict_proba(["", "Pizza!"]).shape == (2, 3)
+
+
+@pytest.mark.parametrize("rows", [100, 2283, 100_000])
+def test_the_bilstm_may_take_thirty_epochs(rows):
+    assert choose_epochs(TrainSettings(model="bilstm"), rows) == 30
 
 
 @pytest.mark.parametrize(("signal", "poor"), [(0.0, True), (0.5, True), (3.0, False)])

@@ -87,8 +87,13 @@ class BiLSTM(Model):
         dropout = 0.5 if settings.dropout is None else settings.dropout
         return NewModel(cls(tokenizer.get_vocab_size(), len(purpose.labels), dropout=dropout), tokenizer, PAD_ID)
 
+    @classmethod
+    def default_epochs(cls, rows: int, taught: bool = False) -> int:
+        """It learns its words from nothing, which takes many passes. Training stops early once they bring no gain."""
+        return 30
+
     def defaults(self, task: Task, rows: int) -> dict[str, Any]:
-        return {"epochs": 30, "learning_rate": 1e-3, "head_rate_factor": 1.0, "batch_size": 32, "loss": "bce"}
+        return {"learning_rate": 1e-3, "head_rate_factor": 1.0, "batch_size": 32, "loss": "bce"}
 
     def save(self, folder: Path, tokenizer: Tokenizer, manifest: Manifest) -> None:
         tokenizer.save(str(folder / "tokenizer.json"))
