@@ -271,11 +271,11 @@ def test_a_stored_run_and_its_bundle(cli, tmp_path, folder, quick_rows, out_of_f
     pytest.importorskip("torch")
     fixtures = Path(__file__).parents[1] / "fixtures"
     trained = runpy.run_path(str(fixtures / "make.py"))["rows"](30, 0).table.to_pandas()
-    new = pandas.DataFrame([{"text": "today we all had a pizza", "food": 0, "sport": 1, "weather": 0}])
+    new = pandas.DataFrame([{"text": "today we had pizza", "food": 0, "sport": 1, "weather": 0}])
     pandas.concat([trained, new]).to_csv(tmp_path / "data.csv", index=False)
     model = fixtures / "format-2" / folder
     scoring = cli("audit", tmp_path / "data.csv", "--model", model, "-o", tmp_path / "o.csv", "--json").json["scoring"]
     assert (scoring["quick_rows"], scoring["model_rows"]) == (quick_rows, 31 - quick_rows)
     assert scoring["out_of_fold"] is out_of_fold
     first = pandas.read_csv(tmp_path / "o.csv").iloc[0]
-    assert first["text"] == new["text"][0] and "food" in first["suggested_labels"].split(",")
+    assert first["text"] == new["text"][0] and first["suggested_labels"] == "food"
