@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from glu_fast._support.output import PathLike
-from glu_fast.tables import Dataset, ReadOptions, Scan, is_paths, read_dataset, scan_dataset
+from glu_fast.tables import Dataset, ReadOptions, Scan, is_paths, read_dataset
 from glu_serving.bundle import is_bundle
 from glu_serving.errors import GluError
-from glu_training.held_out import read_for, trained_options
+from glu_training.held_out import read_for, scan_texts, trained_options
 from glu_training.run import RECORD, UNFINISHED, Run
 
 _TEXT_OPTIONS = ("text", "text_pair", "header", "sheet", "format", "encoding")
@@ -33,17 +31,9 @@ def read_labelled(data: Any, options: ReadOptions | None, run: Run | None) -> Da
     return read_for(run, data, options) if run else read_dataset(data, options)
 
 
-def scan_texts(data: Any, options: ReadOptions | None, run: Run | None) -> list[Scan]:
+def scan_sources(data: Any, options: ReadOptions | None, run: Run | None) -> list[Scan]:
     """A scan of the texts in each file, glob or folder, which need not have the same columns."""
     given = ReadOptions(**{name: getattr(options or ReadOptions(), name) for name in _TEXT_OPTIONS})
-    trained = trained_options(run) if run else {}
+    trained = ReadOptions(**trained_options(run) if run else {})
     sources = data if isinstance(data, list | tuple) and is_paths(data) else [data]
-    return [_scan(source, given, trained) for source in sources]
-
-
-def _scan(source: Any, given: ReadOptions, trained: dict[str, Any]) -> Scan:
-    if given.text is None and "text" in trained and "header" not in trained:  # a column of that name may be here too
-        with suppress(GluError):
-            alike = replace(given, text=trained["text"], text_pair=trained.get("text_pair"))
-            return scan_dataset(source, alike, need_labels=False)
-    return scan_dataset(source, given, need_labels=False)
+    return [scan_texts(source, given, trained) for source in sources]

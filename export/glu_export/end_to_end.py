@@ -14,7 +14,7 @@ from glu_fast._support.output import PathLike
 from glu_fast.evaluation import Evaluation, score_model
 from glu_fast.samplers.methods import Resampling
 from glu_fast.splitting import split_files
-from glu_fast.tables import Dataset, ReadOptions
+from glu_fast.tables import Dataset, ReadOptions, rereadable
 from glu_fast.text import load_recipe
 from glu_serving.bundle import Precision
 from glu_serving.errors import GluError, require
@@ -23,8 +23,9 @@ from glu_training.format_1 import settings_as_stored
 from glu_training.parts import ThreeParts, read_parts, unseen_parts
 from glu_training.run import RECORD, Run
 from glu_training.settings import TrainSettings
+from glu_training.sources import source_fingerprints
 from glu_training.training import train
-from glu_training.validation import MOST_VALID, VALID_SHARE, corpus_fingerprint, fingerprint
+from glu_training.validation import MOST_VALID, VALID_SHARE, fingerprint, rows_fingerprint
 
 from ._stages import Plan, Stages, claim
 from .exporting import export
@@ -64,6 +65,7 @@ def run(
     if compact and settings.model == "compact":
         raise GluError("--compact adds a compact student to a larger model. With --model compact, leave it out.")
     require("export", "torch", "transformers", "accelerate", "optimum", "onnx", "onnxruntime")
+    data, settings = rereadable(data), replace(settings, unlabelled=tuple(map(rereadable, settings.unlabelled)))
     folder, corpus = Path(output), open_corpus(data, options)
     given = None if valid is None else read_parts(corpus, valid, test)
     student = _student_settings(settings, folder) if compact else None
@@ -88,7 +90,10 @@ def run(
         rows = {"train": len(parts.train), "valid": len(parts.valid), "test": len(parts.test)}
         result = Result(folder, rows, trained, exported, path.test("bundle", settings))
         if student:
-            plan = plans.train | {"the student's settings": replace(student, teacher=None).changed()}
+            own = replace(student, teacher=None)  # a new teacher makes it stale in any case
+            plan = (
+                plans.train | {"the student's settings": own.changed()} | source_fingerprints(own, parts.train.options)
+            )
             stages.guard("train compact", plan)
             taught = path.train("train compact", plan, "compact-run", student)
             exported = path.export("export compact", plan, taught, "compact", "fp32", False)
@@ -119,9 +124,9 @@ def _plan(
     """What each stage is to do. A plan holds only the settings that are not at their defaults."""
     slang = load_recipe(settings.clean, settings.slang).slang if settings.clean else None
     choices = {"all_rows": all_rows, "slang": slang}
-    split = {"data": list(map(corpus_fingerprint, sources)), "group": group, "seed": settings.seed}
+    split = {"data": [rows_fingerprint(source.batches()) for source in sources], "group": group, "seed": settings.seed}
     split |= {name: value for name, value in settings.changed().items() if name == "near_copies"}
-    training = split | settings.changed() | choices
+    training = split | settings.changed() | choices | source_fingerprints(settings, sources[0].options)
     plans = _Plans(split, training, training | {"export precision": precision, "trimming": trim_vocabulary})
     if stages.format == 1:
         wholes = (source.take(np.arange(len(source))) for source in sources)
@@ -199,8 +204,8 @@ def _with_budget(settings: TrainSettings, n_rows: int) -> TrainSettings:
 
 def _student_settings(settings: TrainSettings, folder: Path) -> TrainSettings:
     """The student shares the settings that are about the data and the machine, not those about the model."""
-    shared = ("seed", "clean", "slang", "near_copies", "thresholds", "device", "trust_remote_code")
-    values = {name: getattr(settings, name) for name in (*shared, "unlabelled", "teacher_budget")}
+    of_data = ("seed", "clean", "slang", "keep_case", "near_copies", "thresholds", "unlabelled", "teacher_budget")
+    values = {name: getattr(settings, name) for name in (*of_data, "device", "precision", "trust_remote_code")}
     return TrainSettings(model="compact", teacher=str(folder / "run"), **values)
 
 

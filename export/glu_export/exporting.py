@@ -64,11 +64,11 @@ def export(
     if task not in (None, *get_args(Task)):
         raise GluError(f"The task must be multilabel or single-label; got {task!r}.")
     require("export", "torch", "transformers", "optimum", "onnx", "onnxruntime")
-    from ._reading import find_run, read_labelled, scan_texts
+    from ._reading import find_run, read_labelled, scan_sources
 
     run = find_run(model, trust_remote_code)
     named = None if valid is None else read_labelled(valid, options, run)
-    further = [] if vocabulary_from is None else scan_texts(vocabulary_from, options, run)
+    further = [] if vocabulary_from is None else scan_sources(vocabulary_from, options, run)
     inputs: list[Any] = [run.folder if run else model, *(named.inputs if named else ())]
     inputs += [path for scan in further for path in scan.inputs]
     check_output(output, inputs=inputs, force=force)

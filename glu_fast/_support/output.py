@@ -63,6 +63,17 @@ def check_output(
     return target
 
 
+def check_report(
+    report: PathLike | None, *, beside: PathLike | None = None, inputs: Iterable[PathLike] = (), force: bool = False
+) -> None:
+    """`check_output` for a page, if one is asked for. `beside` is the table that the same command writes."""
+    if report is None:
+        return
+    if beside is not None and Path(report).resolve() == Path(beside).resolve():
+        raise GluError(f"The report and the rows cannot both go to {report}. Give each a file of its own.")
+    check_output(report, inputs=inputs, force=force)
+
+
 @contextmanager
 def whole_output(
     path: PathLike, *, inputs: Iterable[PathLike] = (), force: bool = False, replaces: Sequence[str] = ()

@@ -11,7 +11,7 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
-from .._support.output import PathLike, check_output
+from .._support.output import PathLike, check_report
 from .._support.terminal import path_arguments
 from ..copies import HeldOut
 from ..core.near_copies import NEAR_COPIES, check_near_copies
@@ -45,8 +45,7 @@ def compare_dataset(
     dataset = read_dataset(data, options)
     held_out = None if valid is None else read_dataset(valid, dataset.options)
     inputs = [*dataset.inputs, *(() if held_out is None else held_out.inputs)]
-    if report is not None:
-        check_output(report, inputs=inputs, force=force)
+    check_report(report, inputs=inputs, force=force)
     if held_out is None:
         split = partial(_split, dataset, dataset_groups(dataset, group=group, near_copies=near_copies))
         result = compare(

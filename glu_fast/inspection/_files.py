@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from glu_serving.errors import GluError
 
 from .._kernels.words import count_words
-from .._support.output import PathLike, check_output
+from .._support.output import PathLike, check_report
 from .._support.terminal import path_arguments
 from ..copies import CopyFinder
 from ..core.arrays import offsets
@@ -23,7 +22,7 @@ from ..core.imbalance import Imbalance
 from ..core.labels import Labels
 from ..core.near_copies import NEAR_COPIES
 from ..core.texts import buffers
-from ..tables import FilePart, NoLabelsError, ReadOptions, Scan, gather_labels, scan_dataset
+from ..tables import FilePart, NoLabelsError, ReadOptions, Scan, gather_labels, rereadable, scan_dataset
 from ._result import Copies, Inspection
 
 _MOST_PATHS_SHOWN = 5
@@ -57,11 +56,9 @@ def inspect_files(
         report: An HTML page to write.
     """
     finder = CopyFinder(near_copies) if near_copies != 0 else None
-    if isinstance(paths, pa.RecordBatchReader | Iterator):  # it could be opened only once
-        paths = paths.read_all() if isinstance(paths, pa.RecordBatchReader) else list(paths)
+    paths = rereadable(paths)
     scan = _scan(paths, options, no_labels)
-    if report is not None:
-        check_output(report, inputs=scan.inputs, force=force)
+    check_report(report, inputs=scan.inputs, force=force)
     found = _measure(scan, finder)
     labels, set_of_row = found.label_sets, found.set_of_row
     groups = finder.groups(labels.take(set_of_row)) if finder else None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError
 
-from .._support.output import PathLike, check_output
+from .._support.output import PathLike, check_report
 from .._support.terminal import path_arguments
 from .._support.threads import thread_limit
 from ..glu.census import checked_mask
@@ -54,8 +53,7 @@ def resample_files(
     with thread_limit(n_jobs):
         scan = scan_dataset(source, options)
         check_table_output(output, inputs=scan.inputs, force=force)
-        if report is not None:
-            _check_report(report, output, inputs=scan.inputs, force=force)
+        check_report(report, beside=output, inputs=scan.inputs, force=force)
         if scheduler is None:
             selection = _select(scan, resampling, filters, n_jobs=n_jobs)
             scan.write_rows(selection.positions, selection.part_rows, output, force)
@@ -101,12 +99,6 @@ def _compare_command(source: Any, options: ReadOptions | None, resampling: Resam
         return None
     size = ["--keep", str(resampling.keep)] if resampling.method == "glu" and resampling.keep is not None else []
     return shlex.join(["glu-fast", "compare", *names, *(options or ReadOptions()).flags(), *size])
-
-
-def _check_report(report: PathLike, output: PathLike, *, inputs: list[Any], force: bool) -> None:
-    if Path(report).resolve() == Path(output).resolve():
-        raise GluError(f"The report and the kept rows cannot both go to {output}.")
-    check_output(report, inputs=inputs, force=force)
 
 
 def _select(

@@ -7,9 +7,9 @@ __getattr__, __dir__, __all__ = lazy_exports(
     {
         ".options": ["FileLayout", "ReadOptions"],
         "._dataset": ["Dataset", "Table"],
-        "._frames": ["is_paths"],
+        "._frames": ["is_paths", "rereadable"],
         "._label_detection": ["NoLabelsError"],
-        "._loading": ["gather_labels", "read_dataset", "read_table"],
+        "._loading": ["gather_labels", "read_dataset", "read_scan", "read_table"],
         "._part": ["Batch", "FilePart"],
         "._passes": ["Survey", "read_rows", "scan_datasets", "survey"],
         "._reading": ["scan_dataset"],

@@ -13,7 +13,7 @@ from .._support.output import PathLike
 from ..core.arrow import from_numpy, take
 from ..core.identity import identities, whole_texts
 from ..core.labels import Labels
-from .columns import source_column
+from .columns import find_column, source_column
 from .options import FileLayout, ReadOptions
 
 
@@ -50,6 +50,12 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<Dataset: {len(self):,} rows, {len(self.labels.names):,} labels>"
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The column of the texts, or the two of a pair, spelled as `table` spells them."""
+        names = filter(None, (self.options.text, self.options.text_pair))
+        return [find_column(self.table.column_names, name, "--text") for name in names]
 
     @property
     def whole_texts(self) -> pa.LargeStringArray:

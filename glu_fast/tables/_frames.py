@@ -28,6 +28,13 @@ def is_paths(data: Any) -> bool:
     return isinstance(data, str | os.PathLike) or (isinstance(data, Iterator) and not _is_stream(data))
 
 
+def rereadable(data: Any) -> Any:
+    """`data` in a form that can be opened more than once, which an Arrow stream or an iterator of paths cannot."""
+    if isinstance(data, pa.RecordBatchReader):
+        return data.read_all()
+    return list(data) if isinstance(data, Iterator) and is_paths(data) else data
+
+
 def not_data(kind: str) -> GluError:
     """The error for an object that cannot be read. It shows none of the content."""
     return GluError(

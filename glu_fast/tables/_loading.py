@@ -35,7 +35,11 @@ def read_dataset(paths: Any, options: ReadOptions | None = None, *, need_labels:
     is_read = isinstance(paths, Dataset) and (paths.options.labels is not None or not need_labels)
     if is_read and options in (None, ReadOptions(), paths.options):
         return paths
-    scan = settle(open_data(paths, options, hold=True, texts_only=not need_labels), need_labels)
+    return read_scan(settle(open_data(paths, options, hold=True, texts_only=not need_labels), need_labels))
+
+
+def read_scan(scan: Scan) -> Dataset:
+    """All the rows of a scan."""
     tables, batches = [], []
     for table, batch in scan.map(lambda part: part.rows(texts=True, labels=True, also=None), "Reading"):
         tables.append(table.select(scan.reading.columns))

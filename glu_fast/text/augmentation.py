@@ -22,6 +22,7 @@ from ..core.arrays import offsets
 from ..core.arrow import from_numpy, from_strings, take
 from ..core.checks import check_number
 from ..tables import Dataset, ReadOptions, check_table_output, read_dataset, write_table
+from ..tables.columns import name_key, with_column
 from .word_lists import Synonyms, indonesian_stopwords, read_words
 
 _TRIES = 20  # draws in a row that give nothing new, after which a text counts as used up
@@ -63,7 +64,7 @@ def augment(
     data = read_dataset(paths, options, need_labels=floor is not None)
     if data.pair_texts is not None:
         raise GluError("This file holds pairs. Augment the texts first, and pair them afterwards.")
-    if {"source_row", "synthetic"} & {name.strip().lower() for name in data.table.column_names}:
+    if {"source_row", "synthetic"} & set(map(name_key, data.table.column_names)):
         raise GluError("The data already has a column source_row or synthetic. Augment the original rows instead.")
     inputs = [*data.inputs, synonyms, *filter(None, [stopwords])]
     check_table_output(output, inputs=inputs, force=force)
@@ -164,10 +165,8 @@ def _quotas(data: Dataset, copies: int, floor: int | None) -> list[tuple[list[in
 def _with_copies(data: Dataset, made: list[tuple[int, str]]) -> pa.Table:
     sources = np.array([*range(len(data)), *(row for row, _ in made)], np.int64)
     table = take(data.table, sources)
-    at = table.column_names.index(data.options.text)
-    original = data.table.column(at).cast(pa.large_string()).chunks
-    table = table.set_column(
-        at, data.options.text, pa.chunked_array([*original, from_strings([text for _, text in made])])
-    )
+    [name] = data.text_columns
+    original = data.table[name].cast(pa.large_string()).chunks
+    table = with_column(table, name, pa.chunked_array([*original, from_strings([text for _, text in made])]))
     table = table.append_column("source_row", from_numpy(sources + 1))
     return table.append_column("synthetic", from_numpy((np.arange(len(sources)) >= len(data)).astype(np.int64)))

@@ -20,6 +20,7 @@ from .._support.threads import thread_map
 from ..core.arrow import from_numpy, from_strings, lengths, scalar, to_numpy
 from ..core.texts import as_texts, buffers
 from ..tables import ReadOptions, check_table_output, read_dataset, write_table
+from ..tables.columns import name_key
 from .recipes import load_recipe
 
 _CHUNK_BYTES = 8 << 20
@@ -58,7 +59,7 @@ def clean(
         if texts is None:
             continue
         columns.append(f"{name}_clean")
-        if columns[-1] in table.column_names:
+        if name_key(columns[-1]) in map(name_key, table.column_names):
             raise GluError(f"The data already has a column {columns[-1]}. Clean the original file instead.")
         cleaned = clean_texts(texts, steps)
         table = table.append_column(columns[-1], cleaned)

@@ -17,6 +17,7 @@ from .._support.output import PathLike
 from .._support.progress import track
 from ..core.arrow import as_strings, from_strings, take
 from ..tables import ReadOptions, check_table_output, find_column, read_table, write_table
+from ..tables.columns import name_key
 from ._documents import SUFFIXES, read_documents
 from ._keys import KeyIndex
 
@@ -88,7 +89,7 @@ def ingest(
     if rows is not None:
         joined = take(sheet, np.array([rows[path] for path in texts]))
         for name, column in zip(joined.column_names, joined.columns, strict=True):
-            table = table.append_column(f"sheet_{name}" if name.lower() in ("file", "text") else name, column)
+            table = table.append_column(f"sheet_{name}" if name_key(name) in ("file", "text") else name, column)
     write_table(output, table, inputs=[*documents, *sheets], force=force)
     return Ingestion(table, len(paths), problems)
 

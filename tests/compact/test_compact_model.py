@@ -171,3 +171,10 @@ def test_a_bundle_runs_on_cuda_when_asked(compact_bundle, topic_texts):
     assert (on_cpu.device, on_cuda.device) == ("cpu", "cuda")
     for texts in (ODD + topic_texts(3000, 5), ["pizza"]):
         np.testing.assert_allclose(on_cuda.predict_proba(texts), on_cpu.predict_proba(texts), atol=1e-4)
+
+
+def test_a_run_that_tells_capitals_apart_still_does_when_it_is_continued(parts, compact, tmp_path):
+    first = train(parts["few"], tmp_path / "first", settings=compact(keep_case=True, epochs=1))
+    second = train(parts["few"], tmp_path / "second", settings=compact(start_from=first, epochs=1))
+    upper, lower = Classifier.load(export(second, tmp_path / "bundle").folder).predict_proba(["PIZZA", "pizza"])
+    assert second.settings.keep_case and (upper != lower).all()

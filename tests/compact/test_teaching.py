@@ -14,6 +14,7 @@ from glu_training.data import prepare
 from glu_training.teaching import prepare_lessons
 from glu_training.teaching._made_up import count_words, single_words, variations
 from glu_training.teaching._teacher import Teacher
+from glu_training.teaching._unlabelled import sample_unlabelled
 
 
 @pytest.fixture
@@ -154,3 +155,16 @@ def test_made_up_texts_keep_to_the_words_and_the_script():
     assert set(" ".join(variations(texts[:1], np.ones(1), count_words(texts[:1]), 50, 0)).split()) <= set(
         texts[0].split()
     )
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_the_text_of_unlabelled_files_is_found_when_the_training_file_has_no_header(
+    compact_run, compact, topic_texts, tmp_path, has_header
+):
+    texts = topic_texts(80, 8)
+    (tmp_path / "rows.tsv").write_text("".join(f"{text}\t{['food', 'sport'][len(text) % 2]}\n" for text in texts[:60]))
+    lines = [f"{row}\t{text}\n" if has_header else f"{text}\t{row}\n" for row, text in enumerate(texts[60:])]
+    (tmp_path / "pile.tsv").write_text("id\tbody\n" * has_header + "".join(lines))
+    settings = compact(teacher=compact_run.folder, unlabelled=tmp_path / "pile.tsv", teacher_budget=100)
+    data = prepare(tmp_path / "rows.tsv", None, ReadOptions(header=False, text="1", labels="2"), settings, None)
+    assert set(sample_unlabelled(settings.unlabelled, data, 100, 0)) == set(texts[60:])

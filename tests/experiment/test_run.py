@@ -100,3 +100,31 @@ def test_mistakes_stop_it_before_any_work(copy, cli):
     assert "Every test text" in cli("run", rows, "-o", new, "--valid", rows, "--test", rows, code=1).err
     assert "not both" in cli("run", rows, "-o", new, "--all-rows", "--keep", "0.5", code=1).err
     assert not new.exists()
+
+
+def test_the_student_shares_the_settings_of_the_data_and_the_machine(tmp_path):
+    settings = TrainSettings(model=TINY, epochs=9, keep_case=True, precision="fp32", seed=4)
+    expected = TrainSettings(model="compact", teacher=tmp_path / "run", keep_case=True, precision="fp32", seed=4)
+    assert end_to_end._student_settings(settings, tmp_path) == expected
+
+
+def test_a_new_teacher_or_new_unlabelled_texts_under_the_old_name_are_a_change(copy, cli, write_topics):
+    folder, _ = copy
+    teacher, pile = folder / "out" / "run", write_topics(folder / "pile.csv", 30, 1)
+    command = ["run", folder / "rows.csv", "-o", folder / "small", "--model", "compact", "--epochs", 1]
+    command += ["--teacher", teacher, "--unlabelled", pile, "--teacher-budget", 400]
+    cli(*command)
+    assert "Skipping train" in cli(*command).err
+    write_topics(pile, 30, 2)
+    assert "differs in: the unlabelled texts." in cli(*command, code=1).err
+    write_topics(pile, 30, 1)
+    cli("train", folder / "out" / "data" / "train.csv", "-o", teacher, "--model", "compact", "--epochs", 1, "--force")
+    assert "differs in: the teacher." in cli(*command, code=1).err
+
+
+@pytest.mark.parametrize("kind", ["stream", "paths"])
+def test_data_that_can_be_read_only_once(tmp_path, write_topics, kind):
+    rows = write_topics(tmp_path / "rows.csv", 100)
+    data = read_dataset(rows).table.to_reader() if kind == "stream" else tmp_path.glob("*.csv")
+    result = end_to_end.run(data, tmp_path / "out", settings=TrainSettings(model="compact", epochs=1))
+    assert result.rows == {"train": 80, "valid": 10, "test": 10}

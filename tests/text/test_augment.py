@@ -80,3 +80,11 @@ def test_real_reviews_double_and_split_with_their_copies(cli, data, tmp_path):
     sources = [set(part.table["source_row"].to_pylist()) for part in parts]
     assert sum(map(len, sources)) == len(set().union(*sources)) == 285
     assert sum(part.synthetic.sum() for part in parts) == summary["added"]
+
+
+@pytest.mark.parametrize("header", [" text ", "Ulasan  tamu", "re\u0301sume\u0301"])
+def test_a_header_as_people_type_it(tmp_path, header):
+    (tmp_path / "words.tab").write_text(WORDNET)
+    (tmp_path / "in.csv").write_text(f"id,{header}\n1,sangat murah\n", encoding="utf-8")
+    table = augment(tmp_path / "in.csv", tmp_path / "out.csv", tmp_path / "words.tab", ReadOptions(text="2")).table
+    assert table[header].to_pylist() == ["sangat murah", "sangat ekonomis"]

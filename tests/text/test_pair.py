@@ -89,3 +89,12 @@ def test_mistakes_are_named(cli, tmp_path):
     assert "-1 to 1" in cli("pair", source, "-o", tmp_path / "out.csv", "--threshold", 80, code=1).err
     other = write(tmp_path / "other.csv", [("cosine", "similar"), (0.1, 1), (0.9, 1)])
     assert "--threshold" in cli("pair", source, "-o", tmp_path / "out.csv", "--threshold-from", other, code=1).err
+
+
+def test_headers_as_people_type_them_and_an_output_among_the_inputs(cli, tmp_path):
+    (tmp_path / "in").mkdir()
+    write(tmp_path / "in" / "rows.csv", [(" q", "a ", "Cosine "), *zip(texts(4), texts(4, 1), range(4), strict=True)])
+    command = ["pair", tmp_path / "in", "--text", "q", "--text-pair", "a", "--model", TINY, "-o"]
+    assert "lies within the input" in cli(*command, tmp_path / "in" / "pairs.csv", code=1).err
+    cli(*command, tmp_path / "pairs.csv")
+    assert list(read(tmp_path / "pairs.csv")[0]) == ["text_a", "text_b", "cosine", "similar", "given_Cosine "]

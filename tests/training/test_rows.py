@@ -9,7 +9,7 @@ from glu_fast.tables import ReadOptions, read_dataset
 from glu_training import TrainSettings, corpus, train
 from glu_training.data import prepare
 from glu_training.drawing import draw_epochs
-from glu_training.validation import corpus_fingerprint, read_again
+from glu_training.validation import read_again, rows_fingerprint
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -61,7 +61,7 @@ def test_a_streamed_corpus_gives_what_a_held_one_does(files, monkeypatch):
     monkeypatch.setattr("glu_fast.tables._scan.PART_BYTES", 3000)
     streamed = prepare(files / "train.csv", files / "valid.csv", None, settings, None)
     assert isinstance(streamed.corpus, corpus.StreamedCorpus)
-    assert corpus_fingerprint(streamed.corpus) == corpus_fingerprint(held.corpus)
+    assert rows_fingerprint(streamed.corpus.batches()) == rows_fingerprint(held.corpus.batches())
     assert np.array_equal(streamed.draws(50, 2), held.draws(50, 2))
     assert streamed.take(streamed.subset(settings)).texts == held.take(held.subset(settings)).texts
     alone = prepare(files / "train.csv", None, None, settings, None)

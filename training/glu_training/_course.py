@@ -16,12 +16,11 @@ from glu_serving.inputs import Text, rows_at_once
 from ._choices import choose_epochs
 from ._continuing import Continuation
 from ._examples import Targets, Truth
-from .corpus import HeldCorpus
 from .data import TrainingData
 from .models import kind_of, model_class
 from .settings import TrainSettings
 from .teaching import Lessons, prepare_lessons
-from .validation import corpus_fingerprint
+from .validation import rows_fingerprint
 
 _log = logging.getLogger(__name__)
 _TRUTH_SHARE = 0.3  # of a training row's target, beside the teacher's score
@@ -63,7 +62,7 @@ def plan_course(data: TrainingData, settings: TrainSettings, work: Path, earlier
     rows = data.take(positions)
     truth = Truth(rows.labels, rows.unannotated)
     targets = earlier.targets(rows, truth) if earlier else truth
-    fingerprint = corpus_fingerprint(HeldCorpus(rows))
+    fingerprint = rows_fingerprint([rows])
     texts = rows.model_inputs()
     return Course(texts, texts, rows.labels, targets, epochs, draws.shape[1], draws.__getitem__, fingerprint)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,13 +16,16 @@ from glu_serving.errors import GluError
 from .corpus import Corpus, HeldCorpus
 from .run import RECORD, Run
 from .settings import TrainSettings
-from .validation import MOST_VALID, VALID_SHARE, text_keys
+from .validation import MOST_VALID, VALID_SHARE
 
 _log = logging.getLogger(__name__)
 _MOST_CANDIDATES = 2_000_000  # random rows, among which the validation rows are chosen
 
 
-def hold_out(corpus: Corpus, settings: TrainSettings) -> tuple[Dataset, np.ndarray]:
+Keys = Callable[[], np.ndarray]  # gives the `text_keys` of a corpus, which take a pass over it
+
+
+def hold_out(corpus: Corpus, corpus_keys: Keys, settings: TrainSettings) -> tuple[Dataset, np.ndarray]:
     """The validation rows, and their positions in the corpus if they come from it.
 
     A teacher, or a run that is continued, knows its own training rows too well for them to validate anything.
@@ -30,7 +34,7 @@ def hold_out(corpus: Corpus, settings: TrainSettings) -> tuple[Dataset, np.ndarr
     earlier = settings.start_from or settings.teacher
     if earlier and (Path(earlier) / RECORD).is_file():
         run = Run.load(earlier)
-        unseen = _unseen_rows(corpus, run, share, settings)
+        unseen = _unseen_rows(corpus, corpus_keys, run, share, settings)
         if len(unseen) >= share * len(corpus) / 2:
             return corpus.take(unseen), unseen
         with suppress(GluError):
@@ -47,7 +51,7 @@ def hold_out(corpus: Corpus, settings: TrainSettings) -> tuple[Dataset, np.ndarr
     return corpus.take(positions), positions
 
 
-def earlier_test_rows(corpus: Corpus, settings: TrainSettings) -> tuple[list[Dataset], np.ndarray]:
+def earlier_test_rows(corpus: Corpus, corpus_keys: Keys, settings: TrainSettings) -> tuple[list[Dataset], np.ndarray]:
     """The corpus's rows that a teacher, or a run that is continued, kept for testing, and the keys of all such texts.
 
     They stay test rows, so that the two models can still be compared on them.
@@ -57,7 +61,7 @@ def earlier_test_rows(corpus: Corpus, settings: TrainSettings) -> tuple[list[Dat
     if not stored:
         return [], np.zeros(0, np.uint64)
     keys = np.unique(np.concatenate(stored))
-    positions = np.flatnonzero(np.concatenate(list(corpus.map(lambda rows: np.isin(text_keys(rows), keys)))))
+    positions = np.flatnonzero(np.isin(corpus_keys(), keys))
     if not len(positions):
         return [], keys
     _log.info(
@@ -67,12 +71,12 @@ def earlier_test_rows(corpus: Corpus, settings: TrainSettings) -> tuple[list[Dat
     return [corpus.take(positions)], keys
 
 
-def _unseen_rows(corpus: Corpus, run: Run, share: float, settings: TrainSettings) -> np.ndarray:
+def _unseen_rows(corpus: Corpus, corpus_keys: Keys, run: Run, share: float, settings: TrainSettings) -> np.ndarray:
     """The rows that validated `run`, and a share of the rows that are new to it."""
     trained, validated = run.row_keys("train"), run.row_keys("valid")
     if trained is None or validated is None:
         return np.zeros(0, np.int64)
-    keys = np.concatenate(list(corpus.map(text_keys)))
+    keys = corpus_keys()
     again = np.isin(keys, validated)
     new = np.flatnonzero(~again & ~np.isin(keys, trained))
     some_new = _stratified(corpus, new, share, settings) if share * len(new) >= 1 else new[:0]

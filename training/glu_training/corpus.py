@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from glu_fast._support.threads import thread_map
 from glu_fast.core.labels import Labels
 from glu_fast.samplers.files import select_positions
 from glu_fast.samplers.methods import Resampling
@@ -20,14 +19,13 @@ from glu_fast.tables import (
     ReadOptions,
     Scan,
     Survey,
-    read_dataset,
     read_rows,
+    read_scan,
     scan_dataset,
     scan_datasets,
     survey,
 )
 
-T = TypeVar("T")
 HELD_BYTES = 100 << 20  # a smaller input is read whole
 
 
@@ -49,8 +47,8 @@ class Corpus(ABC):
         """Every row's labels."""
 
     @abstractmethod
-    def map(self, work: Callable[[Dataset], T]) -> Iterator[T]:
-        """What `work` gives for each batch of rows, in order."""
+    def batches(self) -> Iterator[Dataset]:
+        """All the rows, in order."""
 
     @abstractmethod
     def take(self, positions: np.ndarray) -> Dataset:
@@ -76,8 +74,8 @@ class HeldCorpus(Corpus):
     def labels(self) -> Labels:
         return self.data.labels
 
-    def map(self, work: Callable[[Dataset], T]) -> Iterator[T]:
-        yield work(self.data)
+    def batches(self) -> Iterator[Dataset]:
+        yield self.data
 
     def take(self, positions: np.ndarray) -> Dataset:
         return self.data.take(positions)
@@ -103,8 +101,8 @@ class StreamedCorpus(Corpus):
     def labels(self) -> Labels:
         return self._survey.labels
 
-    def map(self, work: Callable[[Dataset], T]) -> Iterator[T]:
-        return thread_map(work, scan_datasets(self._scan))
+    def batches(self) -> Iterator[Dataset]:
+        return scan_datasets(self._scan)
 
     def take(self, positions: np.ndarray) -> Dataset:
         distinct, repeats = np.unique(positions, return_inverse=True)
@@ -127,4 +125,4 @@ def open_corpus(data: Any, options: ReadOptions | None) -> Corpus:
     scan = scan_dataset(data, options)
     if scan.files and sum(part.size for part in scan.parts) > HELD_BYTES:
         return StreamedCorpus(scan)
-    return HeldCorpus(read_dataset(data, scan.options))
+    return HeldCorpus(read_scan(scan))

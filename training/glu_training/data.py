@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from glu_fast._support.threads import thread_map
 from glu_fast.copies import HeldOut, with_synthetic_copies
 from glu_fast.core.labels import Labels
 from glu_fast.glu.budget import count_budget
@@ -99,12 +101,13 @@ def prepare(
 ) -> TrainingData:
     """Hold validation rows out unless some are given, and leave out every copy of a validation or test row."""
     corpus = open_corpus(data, options)
+    corpus_keys = cache(lambda: np.concatenate(list(map(text_keys, corpus.batches()))))
     if valid is None:
-        held, positions = hold_out(corpus, settings)
+        held, positions = hold_out(corpus, corpus_keys, settings)
     else:
         held, positions = _read_like(valid, corpus), np.zeros(0, np.int64)
     if test is None:
-        tested, test_keys = earlier_test_rows(corpus, settings)
+        tested, test_keys = earlier_test_rows(corpus, corpus_keys, settings)
     else:
         tested = [_read_like(test, corpus)]
         test_keys = np.unique(text_keys(tested[0]))
@@ -150,7 +153,7 @@ def _copies(corpus: Corpus, guard: HeldOut, held: np.ndarray) -> np.ndarray:
     def examine(rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
         return guard.to_remove(rows), rows.sources
 
-    copies, sources = map(np.concatenate, zip(*corpus.map(examine), strict=True))
+    copies, sources = map(np.concatenate, zip(*thread_map(examine, corpus.batches()), strict=True))
     copies |= np.isin(sources, sources[held]) & (sources != 0)
     copies = with_synthetic_copies(copies, sources, corpus.synthetic)
     copies[held] = False

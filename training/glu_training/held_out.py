@@ -1,4 +1,4 @@
-"""Reading test data as a model's training data was read, and noticing rows that the model has met."""
+"""Reading further data as a model's training data was read, and noticing rows that the model has met."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from glu_fast.tables import Dataset, ReadOptions, read_dataset, read_table
+from glu_fast.tables import Dataset, ReadOptions, Scan, read_dataset, read_table, rereadable, scan_dataset
 from glu_fast.tables.columns import name_key
 from glu_fast.tables.options import join_names, split_names
 from glu_serving.errors import GluError
@@ -31,7 +31,7 @@ def read_for(model: Any, data: Any, options: ReadOptions | None = None) -> Datas
     """Read labelled data as the training data of `model` was read. `model` is anything that has a `manifest`."""
     if isinstance(data, Dataset):
         return data
-    return read_as_trained(data, options or ReadOptions(), trained_options(model), model.manifest.labels)
+    return read_as_trained(rereadable(data), options or ReadOptions(), trained_options(model), model.manifest.labels)
 
 
 def trained_options(model: Any) -> dict[str, Any]:
@@ -95,6 +95,21 @@ def _announced(dataset: Dataset, inherited: dict[str, Any]) -> Dataset:
     if inherited:
         _log.info("Reading as the model was trained to: %s", shlex.join(ReadOptions(**inherited).flags()))
     return dataset
+
+
+def scan_texts(source: Any, given: ReadOptions, trained: ReadOptions) -> Scan:
+    """Texts that need no labels: in the training data's text column if `source` has it, and otherwise detected.
+
+    Any table has a column at a given position. So where the training data had no header, detection comes first.
+    """
+    source = rereadable(source)
+    if given.text is not None or trained.text is None:
+        return scan_dataset(source, given, need_labels=False)
+    alike = replace(given, text=trained.text, text_pair=trained.text_pair, header=given.header and trained.header)
+    first, second = (alike, given) if trained.header else (given, alike)
+    with suppress(GluError):
+        return scan_dataset(source, first, need_labels=False)
+    return scan_dataset(source, second, need_labels=False)
 
 
 def seen_rows(model: Any, dataset: Dataset) -> dict[str, int] | None:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from glu_fast._support.output import PathLike, check_output
+from glu_fast._support.output import PathLike, check_report
 from glu_fast.copies import copy_groups
 from glu_fast.core.arrow import as_strings
 from glu_fast.core.checks import check_number
 from glu_fast.tables import Dataset, ReadOptions, check_table_output, find_column, read_dataset, read_table, write_table
+from glu_fast.tables.columns import name_key
 from glu_serving.errors import GluError, require
 
 from .settings import DEFAULT_MODEL, TrainSettings
@@ -71,10 +72,9 @@ def pair(
     if threshold is not None and (threshold_from is not None or not -1 <= threshold <= 1):
         raise GluError("Give either a --threshold from -1 to 1, or --threshold-from.")
     data = read_dataset(paths, options, need_labels=False)
-    inputs = [*data.files, *filter(None, [threshold_from])]
+    inputs = [*data.inputs, *filter(None, [threshold_from])]
     check_table_output(output, inputs=inputs, force=force)
-    if report is not None and check_output(report, inputs=inputs, force=force) == check_output(output, force=True):
-        raise GluError("The report and the pairs need a file each.")
+    check_report(report, beside=output, inputs=inputs, force=force)
     if threshold_from is not None:
         threshold = _threshold_of(threshold_from)
     first, second, others = _given(data, rounds) if data.pair_texts is not None else _shuffled(data, rounds, seed)
@@ -135,9 +135,9 @@ def _shuffled(data: Dataset, rounds: int, seed: int) -> tuple[pa.Array, pa.Array
 def _given(data: Dataset, rounds: int) -> tuple[pa.Array, pa.Array, dict[str, Any]]:
     if rounds > 1:
         raise GluError("--rounds shuffles one text column, but this data already has two.")
-    table, texts = data.table, (data.options.text, data.options.text_pair)
+    table, texts = data.table, data.text_columns
     others = {
-        f"given_{name}" if name.lower() in COLUMNS else name: table[name]
+        f"given_{name}" if name_key(name) in COLUMNS else name: table[name]
         for name in table.column_names
         if name not in texts
     }

@@ -9,12 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from glu_fast._support.display import Displayed
-from glu_fast._support.output import PathLike, check_output
+from glu_fast._support.output import PathLike, check_report
 from glu_fast.evaluation import REGIME_BOUNDS, Evaluation, mistakes, real_rows, score_model, seen_rows_warning
-from glu_fast.tables import Dataset, ReadOptions, TableWriter, check_table_output
+from glu_fast.tables import Dataset, ReadOptions, TableWriter, check_table_output, rereadable
 from glu_serving.errors import GluError
 from glu_serving.thresholds import with_thresholds
 
@@ -69,7 +67,9 @@ def evaluate(
     limits = {name: _thresholds_for(model, thresholds) for name, model in opened.items()}
     datasets = _read_for_each(opened, data, options)
     inputs = [path for dataset in datasets.values() for path in dataset.inputs]
-    _check_outputs(report, errors, inputs, force)
+    check_report(report, beside=errors, inputs=inputs, force=force)
+    if errors is not None:
+        check_table_output(errors, inputs=inputs, force=force)
 
     results = Evaluations()
     for name, dataset in datasets.items():
@@ -134,20 +134,10 @@ def _read_for_each(models: dict[str, Any], data: Any, options: ReadOptions) -> d
     """Models with the same labels share one reading, so a bundle gains what only its run remembers."""
     if isinstance(data, Dataset):
         return dict.fromkeys(models, real_rows(data))
-    if isinstance(data, pa.RecordBatchReader):  # it could be read only once
-        data = data.read_all()
+    data = rereadable(data)
     trained: dict[frozenset[str], dict[str, Any]] = {}
     for model in models.values():
         labels = frozenset(model.labels)
         trained[labels] = trained_options(model) | trained.get(labels, {})
     datasets = {labels: real_rows(read_as_trained(data, options, stored, labels)) for labels, stored in trained.items()}
     return {name: datasets[frozenset(model.labels)] for name, model in models.items()}
-
-
-def _check_outputs(report: PathLike | None, errors: PathLike | None, inputs: list[PathLike], force: bool) -> None:
-    if report is not None:
-        check_output(report, inputs=inputs, force=force)
-    if errors is not None:
-        check_table_output(errors, inputs=inputs, force=force)
-    if report is not None and errors is not None and Path(report).resolve() == Path(errors).resolve():
-        raise GluError(f"--report and --errors both name {report}. Give each a file of its own.")

@@ -68,7 +68,8 @@ def _inherit(settings: TrainSettings) -> tuple[TrainSettings, Recipe | None]:
     if recipe is None and earlier.manifest.cleaning:
         recipe, settings = Recipe.from_dict(earlier.manifest.cleaning), replace(settings, clean=earlier.settings.clean)
     max_length = settings.max_length or earlier.settings.max_length
-    return replace(settings, model=earlier.settings.model, max_length=max_length), recipe
+    keep_case = settings.keep_case or earlier.settings.keep_case
+    return replace(settings, model=earlier.settings.model, max_length=max_length, keep_case=keep_case), recipe
 
 
 def _train(

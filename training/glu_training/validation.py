@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from glu_fast._support.threads import thread_map
 from glu_fast.core.arrow import content, lengths
 from glu_fast.core.texts import as_texts, content_hashes
 from glu_fast.tables import Dataset, ReadOptions, read_dataset
@@ -39,10 +40,10 @@ def _stable_keys(strings: Iterable[str]) -> np.ndarray:
     return np.frombuffer(b"".join(digests), "<u8")
 
 
-def corpus_fingerprint(corpus: Corpus) -> str:
+def rows_fingerprint(batches: Iterable[Dataset]) -> str:
     """A digest of the texts and labels, in order. It is quick on millions of rows, however they are batched."""
     digests = [hashlib.sha256() for _ in range(3)]
-    for columns in corpus.map(_fingerprint_columns):
+    for columns in thread_map(_fingerprint_columns, batches):
         for digest, column in zip(digests, columns, strict=True):
             digest.update(column.data)
     return hashlib.sha256(b"".join(digest.digest() for digest in digests)).hexdigest()

@@ -18,7 +18,7 @@ from glu_fast.core.near_copies import NEAR_COPIES
 from glu_fast.evaluation import Evaluation, score_model
 from glu_fast.samplers.methods import Resampling
 from glu_fast.splitting import split_dataset
-from glu_fast.tables import Dataset, read_dataset
+from glu_fast.tables import Dataset, ReadOptions, read_dataset
 from glu_fast.text import load_recipe
 from glu_serving.errors import GluError, require
 
@@ -29,6 +29,7 @@ from ..models import kind_of, model_class
 from ..parts import read_parts
 from ..run import FORMAT_VERSION, RECORD, Run
 from ..settings import TrainSettings
+from ..sources import source_fingerprints
 from ..training import train
 from ..validation import fingerprint
 from .grid import PARTS, Cell, Grid, read_grid
@@ -65,7 +66,7 @@ def run_experiment(grid: PathLike | Grid, output: PathLike) -> Results:
     (output / _RECORD).write_text(json.dumps(record))
     outcomes = []
     for number, cell in enumerate(plan.cells, 1):
-        folder = _folder(output / _CELLS, cell, data)
+        folder = _folder(output / _CELLS, cell, data, plan.parts["train"].options)
         finished = (folder / RECORD).is_file()
         _log.info(f"Cell {number} of {len(plan.cells)}: {cell.name}{' (already finished)' if finished else ''}")
         try:
@@ -146,7 +147,7 @@ def _check_model(settings: TrainSettings) -> None:
     model_class(kind_of(settings.model)).check(settings)
 
 
-def _folder(cells: Path, cell: Cell, data: list[str]) -> Path:
+def _folder(cells: Path, cell: Cell, data: list[str], options: ReadOptions) -> Path:
     """A cell is known by its settings and data, so that renaming an arm or adding a seed repeats no work."""
     settings = cell.settings
     slang = load_recipe("slang", settings.slang).slang if settings.slang else None
@@ -159,7 +160,7 @@ def _folder(cells: Path, cell: Cell, data: list[str]) -> Path:
         for finished in cells.glob(f"*-{digest(stored)}/{RECORD}"):
             return finished.parent
     words = re.sub(r"[^a-z0-9]+", "-", cell.name.lower())[:80].strip("-")
-    ending = digest(settings.changed())
+    ending = digest(settings.changed() | source_fingerprints(settings, options))
     return next(cells.glob(f"*-{ending}"), cells / f"{words}-{ending}")
 
 

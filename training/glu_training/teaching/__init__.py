@@ -1,5 +1,5 @@
 """Teaching one model with another's scores. A lesson is a text and the scores that the student should give it."""
 
-from ._lessons import DEFAULT_BUDGET, Lessons, prepare_lessons
+from ._lessons import Lessons, prepare_lessons
 
-__all__ = ["DEFAULT_BUDGET", "Lessons", "prepare_lessons"]
+__all__ = ["Lessons", "prepare_lessons"]

@@ -24,6 +24,7 @@ from ..hardware import autocast
 from ..run import RECORD, UNFINISHED, Run
 from ..scoring import open_model
 from ..settings import TrainSettings
+from ..sources import model_fingerprint
 
 _log = logging.getLogger(__name__)
 _PIECE_TEXTS = 4096  # the most work that an interruption loses
@@ -39,8 +40,7 @@ class Teacher:
         assert settings.teacher
         self._settings, self._task, self._folder = settings, task, Path(settings.teacher)
         self._model = _open(self._folder, settings)
-        record = self._folder / (RECORD if isinstance(self._model, Run) else INDEX)
-        self.fingerprint = digest([record.read_text(encoding="utf-8"), *labels])
+        self.fingerprint = digest([model_fingerprint(settings.teacher), *labels])
         if self._model.manifest.pair != pair:
             reads, holds = ("single texts", "pairs") if pair else ("pairs of texts", "single texts")
             raise GluError(f"The teacher {self._folder} reads {reads}, and the training data holds {holds}.")
