@@ -15,6 +15,7 @@ from glu_fast.evaluation import evaluate, tune_thresholds
 from glu_fast.linear import fit_predict
 from glu_fast.samplers import MLSMOTE, MLSOL, REMEDIAL, Resampling
 from glu_fast.splitting import split_dataset
+from glu_serving.decisions import probabilities
 
 CLEANERS = ("mlenn", "mltl")
 
@@ -46,7 +47,7 @@ def one_split(data, seed):
     for sampler in (MLSMOTE(random_state=seed, n_jobs=1), MLSOL(keep=1.25, random_state=seed, n_jobs=1), REMEDIAL()):
         X, labels = sampler.fit_resample(matrix, train.labels)
         vectors = Csr(X.indptr.astype(np.int64), X.indices.astype(np.int32), X.data, X.shape[1])
-        found[type(sampler).__name__] = macro_f1(fit_predict(vectors, labels, held_vectors))
+        found[type(sampler).__name__] = macro_f1(probabilities(fit_predict(vectors, labels, held_vectors)))
     return found
 
 

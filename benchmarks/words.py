@@ -9,6 +9,7 @@ from glu_fast.core.vectors import Csr, tfidf
 from glu_fast.evaluation import evaluate, tune_thresholds
 from glu_fast.linear import fit_predict
 from glu_fast.tables import read_dataset
+from glu_serving.decisions import probabilities
 
 PEERS = {
     "scikit-learn: words": {},
@@ -27,7 +28,7 @@ def macro_f1(vectors, labels):
     found = []
     for seed in range(10, 16):
         train, *parts = stratified_split(labels, random_state=seed)
-        scores = fit_predict(vectors.take(train), labels.take(train), vectors)
+        scores = probabilities(fit_predict(vectors.take(train), labels.take(train), vectors))
         for tuned_on, scored in (parts, parts[::-1]):
             thresholds = tune_thresholds(labels.take(tuned_on), scores[tuned_on])
             found.append(evaluate(labels.take(scored), (scores[scored] >= thresholds).astype(float)).macro_f1)

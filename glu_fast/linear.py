@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from glu_serving.decisions import probabilities
-
 from ._kernels.logistic import ascend, logits_by_fold
 from ._support.threads import thread_map
 from .core.labels import Labels
@@ -22,7 +20,7 @@ _FEWEST_NEGATIVE_ROWS = 50_000
 
 
 def fit_predict(train: Csr, labels: Labels, held_out: Csr, *, cost: float = COST, epochs: int = 6) -> np.ndarray:
-    """Fit on `train` and return the probabilities of `held_out`, rows x labels."""
+    """Fit on `train` and return the logits of `held_out`, rows x labels."""
     n_rows, n_labels = len(labels), len(labels.names)
     random = np.random.default_rng(0)
     orders = [random.permutation(n_rows) for _ in range(epochs)]
@@ -39,9 +37,9 @@ def fit_predict(train: Csr, labels: Labels, held_out: Csr, *, cost: float = COST
         targets[rows[lanes >= 0], lanes[lanes >= 0]] = 1
         positives = np.zeros(LANES)
         positives[: len(block)] = counts[block]
-        weights, bias = _fit(train, targets, _log_odds(positives, n_rows - positives), orders, cost)
+        weights, bias = _fit(train, targets, prior_logits(positives, n_rows - positives), orders, cost)
         logits[:, block] = (matrix @ weights + bias)[:, : len(block)]
-    return probabilities(logits)
+    return logits
 
 
 def out_of_fold_logits(
@@ -53,6 +51,7 @@ def out_of_fold_logits(
     cost: float = COST,
     epochs: int = 4,
     seed: int = 0,
+    n_jobs: int | None = -1,
 ) -> Iterator[np.ndarray]:
     """For each label in turn, every row's logit under a model that was fitted on the other folds.
 
@@ -78,7 +77,7 @@ def out_of_fold_logits(
         logits_by_fold(*vectors[:3], folds.astype(np.int32) * len(block), weights, bias, logits)
         return logits + np.float32(np.log(sampled_share))  # the odds were raised by leaving out negative rows
 
-    for logits in thread_map(score_block, range(0, n_labels, labels_a_block)):
+    for logits in thread_map(score_block, range(0, n_labels, labels_a_block), n_jobs):
         yield from logits
 
 
@@ -105,11 +104,12 @@ def _fit_folds(
     positives, negatives = ([np.count_nonzero(lane == target) for lane in lane_targets] for target in (1, 0))
     random = np.random.default_rng(seed)
     orders = [random.permutation(len(rows)) for _ in range(epochs)]
-    start = _log_odds(np.array(positives), np.array(negatives))
+    start = prior_logits(np.array(positives), np.array(negatives))
     return _fit(vectors, np.ascontiguousarray(lane_targets.T, np.float32), start, orders, cost)
 
 
-def _log_odds(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+def prior_logits(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+    """What is known of each label before a text is read, from how many rows have it and how many do not."""
     return np.log((positives + 0.5) / (negatives + 0.5)).astype(np.float32)
 
 

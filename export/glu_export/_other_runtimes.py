@@ -12,11 +12,11 @@ from glu_serving.bundle import Bundle
 from glu_serving.classifier import Classifier
 from glu_serving.inputs import Text
 from glu_serving.windows import Windower
+from glu_training.models.encoder import PROBLEM_TYPES
 
 TRANSFORMERS_JS_FILES = ("config.json", "tokenizer_config.json")
 _PROBES = ("", "It wasn't BAD, 10/10!", "Kamarnya  bersih…\n😀", "Café ΟΔΟΣ привет", "房间很干净 कमरा")
 _MOST_PROBED_LABELS = 16
-_PROBLEM_TYPES = {"multilabel": "multi_label_classification", "single-label": "single_label_classification"}
 
 
 def probes(bundle: Bundle, classifier: Classifier) -> list[dict[str, Any]]:
@@ -41,7 +41,7 @@ def write_for_transformers_js(bundle: Bundle, folder: Path) -> None:
         return
     config = {
         "model_type": "bert",  # to the pipeline, any graph from token arrays to logits
-        "problem_type": _PROBLEM_TYPES[manifest.task],
+        "problem_type": PROBLEM_TYPES[manifest.task],
         "id2label": dict(enumerate(manifest.labels)),
         "transformers.js_config": {"dtype": "fp32"},  # which only means that the graph's file is model.onnx
     }

@@ -10,10 +10,10 @@ import transformers
 from glu_fast._support.output import PathLike
 from glu_serving.errors import GluError
 from glu_serving.manifest import Kind, Manifest, Task, WindowRule
-from glu_training.models.encoder import Encoder, load_config, load_tokenizer, loading
+from glu_training.models.encoder import PROBLEM_TYPES, Encoder, load_config, load_tokenizer, loading
 from glu_training.run import Run
 
-_TASKS: dict[str, Task] = {"multi_label_classification": "multilabel", "single_label_classification": "single-label"}
+_TASKS = {problem_type: task for task, problem_type in PROBLEM_TYPES.items()}
 
 
 @dataclass(frozen=True)

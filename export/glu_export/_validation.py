@@ -12,6 +12,7 @@ from glu_fast.tables import Dataset
 from glu_serving.classifier import Classifier
 from glu_serving.decisions import decide
 from glu_serving.errors import GluError
+from glu_serving.inputs import check_pair
 from glu_serving.manifest import Manifest
 
 from ._record import Validation
@@ -21,9 +22,7 @@ _MOST_SCORES = 2**27  # rows times labels; 512 MiB
 
 def usable_rows(data: Dataset, manifest: Manifest, most: float = math.inf) -> Dataset:
     """The rows that are not synthetic, or an even sample of them if their scores would not fit in memory."""
-    if manifest.pair != (data.pair_texts is not None):
-        advice = "pairs of texts: name the second with --text-pair" if manifest.pair else "one text, not a pair"
-        raise GluError(f"This model takes {advice}.")
+    check_pair(manifest.pair, data.pair_texts is not None)
     rows = np.flatnonzero(~data.synthetic)
     if not len(rows):
         raise GluError("There are no validation rows; synthetic rows do not count.")

@@ -91,9 +91,8 @@ def run(
         result = Result(folder, rows, trained, exported, path.test("bundle", settings))
         if student:
             own = replace(student, teacher=None)  # a new teacher makes it stale in any case
-            plan = (
-                plans.train | {"the student's settings": own.changed()} | source_fingerprints(own, parts.train.options)
-            )
+            plan = plans.train | {"the student's settings": own.changed()}
+            plan |= source_fingerprints(own, parts.train.options)
             stages.guard("train compact", plan)
             taught = path.train("train compact", plan, "compact-run", student)
             exported = path.export("export compact", plan, taught, "compact", "fp32", False)

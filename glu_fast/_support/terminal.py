@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -43,6 +43,12 @@ def cell_text(value: Any) -> str:
 def counted(count: int, noun: str) -> str:
     """As in "1 row" and "2,000 rows"."""
     return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def skipped_records(skipped: Mapping[str, int]) -> str | None:
+    """A sentence on the records that the reader passed over, given their number for each reason."""
+    counts = [f"{count:,} {reason}" for reason, count in skipped.items() if count]
+    return f"Records of the input that gave no row or no label: {', '.join(counts)}." if counts else None
 
 
 def path_arguments(data: Any, most: int | None = None) -> list[str] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..core.arrays import evenly_spaced
 from ..core.labels import Labels
 
 _ROWS = 2_000
@@ -17,7 +18,7 @@ class Sample:
     """The scores of evenly spaced rows, taken a label at a time."""
 
     def __init__(self, labels: Labels, unannotated: Labels | None) -> None:
-        self.rows = np.linspace(0, len(labels) - 1, min(len(labels), _ROWS)).astype(np.int64)
+        self.rows = evenly_spaced(len(labels), _ROWS)
         self._labels, self._unannotated = labels, unannotated
         self._level_chances = np.zeros((labels.levels.max() + 2, len(self.rows)))
         self._level_chances[0] = 1

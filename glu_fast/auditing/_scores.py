@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from glu_serving.decisions import log_odds
 from glu_serving.errors import GluError
 
 from ..core.vectors import tfidf
@@ -109,7 +110,5 @@ def _logits(model: Any, dataset: Dataset, rows: np.ndarray, columns: list[int]) 
     logits = np.empty((len(columns), len(rows)), np.float32)
     for start in range(0, len(rows), _ROWS_A_CALL):
         batch = slice(start, start + _ROWS_A_CALL)
-        scores = np.asarray(model.predict_proba(dataset.take(rows[batch]).model_inputs()), np.float64)[:, columns].T
-        scores = np.clip(scores, 1e-7, 1 - 1e-7)
-        logits[:, batch] = np.log(scores / (1 - scores))
+        logits[:, batch] = log_odds(model.predict_proba(dataset.take(rows[batch]).model_inputs())[:, columns].T)
     return logits

@@ -11,7 +11,7 @@ from glu_serving.errors import GluError
 
 from ..core.near_copies import NEAR_COPIES
 from ..tables import ReadOptions
-from ._console import Force, Json, Seed, print_json, say
+from ._console import Force, Json, Seed, TrustRemoteCode, print_json, say
 from ._near_copies import NearCopies
 from ._table_options import Data, table_options
 
@@ -30,7 +30,7 @@ def audit(
     near_copies: NearCopies = NEAR_COPIES,
     seed: Seed = 0,
     device: Annotated[str, typer.Option(metavar="NAME", help="For --model: auto, cpu or cuda.")] = "auto",
-    trust_remote_code: Annotated[bool, typer.Option("--trust-remote-code", help="Let a run's model run code.")] = False,
+    trust_remote_code: TrustRemoteCode = False,
     force: Force = False,
     json: Json = False,
 ) -> None:

@@ -12,7 +12,7 @@ from glu_serving.command import Threshold
 from glu_serving.errors import GluError, listing
 
 from ..tables import ReadOptions
-from ._console import Force, Json, Report, print_json, print_table, say
+from ._console import Force, Json, Report, TrustRemoteCode, print_json, print_table, say
 from ._table_options import table_options
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def evaluate(
         str, typer.Option(metavar="LOW,HIGH", help="The F1 at which a label is unstable, and high-confidence.")
     ] = "0.25,0.55",
     device: Annotated[str, typer.Option(metavar="NAME", help="auto, cpu or cuda.")] = "auto",
-    trust_remote_code: Annotated[bool, typer.Option("--trust-remote-code", help="Let a run's model run code.")] = False,
+    trust_remote_code: TrustRemoteCode = False,
     force: Force = False,
     json: Json = False,
 ) -> None:

@@ -5,10 +5,21 @@ from typing import Annotated, Any
 
 import typer
 
-from glu_serving.errors import GluError, listing
+from glu_serving.errors import listing
 
 from ..tables import ReadOptions
-from ._console import Force, Json, print_json, print_table, say
+from ._console import (
+    Force,
+    Fp16,
+    Int8,
+    Json,
+    TrimVocabulary,
+    TrustRemoteCode,
+    bundle_precision,
+    print_json,
+    print_table,
+    say,
+)
 from ._table_options import table_options
 
 _MOST_LABELS_SHOWN = 40
@@ -19,11 +30,9 @@ def export(
     model: Annotated[str, typer.Argument(metavar="RUN", help="A run, or a Hugging Face classifier's folder or name.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="BUNDLE", help="The folder to write.")],
     options: ReadOptions,
-    int8: Annotated[bool, typer.Option("--int8", help="Quantise, for CPUs.")] = False,
-    fp16: Annotated[bool, typer.Option("--fp16", help="Use half precision, for GPUs.")] = False,
-    trim_vocabulary: Annotated[
-        bool, typer.Option("--trim-vocabulary", help="Drop the tokens that texts like the training rows do not need.")
-    ] = False,
+    int8: Int8 = False,
+    fp16: Fp16 = False,
+    trim_vocabulary: TrimVocabulary = False,
     vocabulary_from: Annotated[
         list[str] | None, typer.Option(metavar="DATA", help="More texts whose tokens stay. Implies --trim-vocabulary.")
     ] = None,
@@ -39,21 +48,17 @@ def export(
         str | None, typer.Option(metavar="NAME", help="The Hugging Face model's task: multilabel or single-label.")
     ] = None,
     pair: Annotated[bool, typer.Option("--pair", help="The Hugging Face model reads pairs of texts.")] = False,
-    trust_remote_code: Annotated[
-        bool, typer.Option("--trust-remote-code", help="Let the model run code of its own.")
-    ] = False,
+    trust_remote_code: TrustRemoteCode = False,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Turn a run into an ONNX bundle, checked against PyTorch."""
     import glu_export
 
-    if int8 and fp16:
-        raise GluError("Choose one of --int8, for CPUs, and --fp16, for GPUs.")
     result = glu_export.export(
         model,
         output,
-        precision="int8" if int8 else "fp16" if fp16 else "fp32",
+        precision=bundle_precision(int8, fp16),
         trim_vocabulary=trim_vocabulary,
         vocabulary_from=vocabulary_from or None,
         min_precision=min_precision,

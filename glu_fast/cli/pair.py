@@ -10,7 +10,7 @@ import typer
 from glu_training.settings import DEFAULT_MODEL, DEVICES, PRECISIONS
 
 from ..tables import ReadOptions
-from ._console import Force, Json, Report, Seed, print_json, say
+from ._console import Force, Json, Report, Seed, TrustRemoteCode, print_json, say
 from ._table_options import Data, table_options
 
 
@@ -29,9 +29,7 @@ def pair(
     ] = None,
     device: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(DEVICES)}.")] = "auto",
     precision: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(PRECISIONS)}.")] = "auto",
-    trust_remote_code: Annotated[
-        bool, typer.Option("--trust-remote-code", help="Let the model run code of its own.")
-    ] = False,
+    trust_remote_code: TrustRemoteCode = False,
     report: Report = None,
     seed: Seed = 0,
     force: Force = False,

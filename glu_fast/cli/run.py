@@ -8,12 +8,11 @@ from typing import Annotated
 
 import typer
 
-from glu_serving.errors import GluError
 from glu_training.settings import TrainSettings
 
 from ..samplers.methods import Resampling
 from ..tables import ReadOptions
-from ._console import Json, Seed, print_json, say
+from ._console import Fp16, Int8, Json, Seed, TrimVocabulary, bundle_precision, print_json, say
 from ._resampling_options import resampling_options
 from ._table_options import Data, table_options
 from ._training_options import training_options
@@ -32,11 +31,9 @@ def run(
     valid: Annotated[str | None, typer.Option(metavar="FILE", help="Validation rows; DATA is then not split.")] = None,
     test: Annotated[str | None, typer.Option(metavar="FILE", help="Test rows; goes with --valid.")] = None,
     group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Keep rows with one value in one part.")] = None,
-    int8: Annotated[bool, typer.Option("--int8", help="Quantise the bundle, for CPUs.")] = False,
-    fp16: Annotated[bool, typer.Option("--fp16", help="Make a half-precision bundle, for GPUs.")] = False,
-    trim_vocabulary: Annotated[
-        bool, typer.Option("--trim-vocabulary", help="Keep only the tokens that data like this needs.")
-    ] = False,
+    int8: Int8 = False,
+    fp16: Fp16 = False,
+    trim_vocabulary: TrimVocabulary = False,
     compact: Annotated[bool, typer.Option("--compact", help="Also teach a compact model, as DIR/compact.")] = False,
     seed: Seed = 0,
     force: Annotated[bool, typer.Option("--force", help="Redo the stages whose data or settings changed.")] = False,
@@ -49,8 +46,6 @@ def run(
     """
     from glu_export import end_to_end
 
-    if int8 and fp16:
-        raise GluError("Choose one of --int8, for CPUs, and --fp16, for GPUs.")
     result = end_to_end.run(
         data,
         output,
@@ -60,7 +55,7 @@ def run(
         test=test,
         group=group,
         all_rows=all_rows,
-        precision="int8" if int8 else "fp16" if fp16 else "fp32",
+        precision=bundle_precision(int8, fp16),
         trim_vocabulary=trim_vocabulary,
         compact=compact,
         force=force,

@@ -17,6 +17,7 @@ from .._support.progress import track
 from .._support.threads import thread_map
 from ..copies import HeldOut, Texts, find_copies
 from ..core.checks import check_number
+from ..core.compare_limits import FEWEST_ROWS, MOST_LABELS
 from ..core.labels import as_labels
 from ..core.near_copies import NEAR_COPIES, check_near_copies
 from ..core.texts import as_texts
@@ -25,7 +26,6 @@ from ..splitting import split_groups, stratified_split
 from ._results import Candidate, Comparison
 from ._trial import LabelledTexts, Trial, blind_macro_f1, run_trial
 
-FEWEST_ROWS, MOST_LABELS = 50, 5000
 HELD_OUT_SHARE, MOST_HELD_OUT, _MOST_SCORES = 0.2, 50_000, 50_000_000
 MANY_ROWS = 200_000  # from here on, splits differ little and small shares may be enough
 _SHARES, _SMALL_SHARES = (0.1, 0.25, 0.5), (0.01, 0.03)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from glu_serving.decisions import probabilities
+
 from ..core.labels import Labels
 from ..core.vectors import Tfidf
 from ..evaluation import evaluate, tune_thresholds
@@ -36,7 +38,7 @@ class Trial(NamedTuple):
 def quick_scores(train: LabelledTexts, texts: pa.Array) -> np.ndarray:
     """The quick model's probabilities for `texts`. Its vocabulary, too, comes from `train` alone."""
     tfidf = Tfidf(n_jobs=1)
-    return fit_predict(tfidf.fit_transform(train.texts), train.labels, tfidf.transform(texts))
+    return probabilities(fit_predict(tfidf.fit_transform(train.texts), train.labels, tfidf.transform(texts)))
 
 
 def run_trial(

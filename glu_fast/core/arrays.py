@@ -33,6 +33,11 @@ def ranks_in_runs(values: np.ndarray) -> np.ndarray:
     return np.arange(len(values)) - np.repeat(starts[:-1], np.diff(starts))
 
 
+def evenly_spaced(n_rows: int, most: int) -> np.ndarray:
+    """At most this many positions, from the first row to the last."""
+    return np.linspace(0, n_rows - 1, min(n_rows, most)).astype(np.int64)
+
+
 def sum_by(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
     """The sum of each group's values, in their own type, so that whole numbers stay exact."""
     sums = np.zeros(n_groups, values.dtype)

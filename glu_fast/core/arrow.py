@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from glu_serving.cores import core_count
 
 from .arrays import offsets
+from .labels import Labels
 from .texts import buffers
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
@@ -107,6 +108,16 @@ def from_strings(values: Sequence[str | None]) -> pa.LargeStringArray:
     return pa.Array.from_buffers(pa.large_string(), len(values), parts)
 
 
+def to_lists(starts: np.ndarray, values: pa.Array) -> pa.LargeListArray:
+    """List i holds `values[starts[i]:starts[i + 1]]`."""
+    return pa.LargeListArray.from_arrays(from_numpy(starts), values)
+
+
+def name_lists(labels: Labels) -> pa.LargeListArray:
+    """The names of each row's labels."""
+    return to_lists(labels.indptr, from_strings(labels.names).take(from_numpy(labels.indices)))
+
+
 def scalar(text: str) -> pa.Scalar:
     return from_strings([text])[0]
 
@@ -169,7 +180,7 @@ def json_values(column: pa.Array) -> pa.LargeStringArray:
         return _null_where(column.is_null(), join("{", pc.ascii_rtrim(inner, ", "), "}"))
     if is_list(kind):
         items = pc.coalesce(json_values(column.flatten()), scalar("null"))
-        lists = pa.LargeListArray.from_arrays(from_numpy(np.r_[0, np.cumsum(list_lengths(column))]), items)
+        lists = to_lists(offsets(list_lengths(column)), items)
         return _null_where(column.is_null(), join("[", pc.binary_join(lists, scalar(", ")), "]"))
     if pa.types.is_map(kind):
         return from_strings([None if cell is None else to_json(dict(cell)) for cell in column.to_pylist()])

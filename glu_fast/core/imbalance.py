@@ -106,10 +106,8 @@ class Imbalance:
     def levels(self) -> list[Level]:
         found, levels = [], self.sets.levels
         for level in np.unique(levels).tolist():
-            sizes = self.sizes[levels == level]
-            found.append(
-                Level(level, int(sizes.sum()), len(sizes), float(sizes.mean()), int(sizes.min()), int(sizes.max()))
-            )
+            spread = Spread.of(self.sizes[levels == level])
+            found.append(Level(level, spread.rows, spread.label_sets, spread.mean, spread.min, spread.max))
         return found
 
     def largest_sets(self, count: int) -> list[tuple[tuple[str, ...], int]]:

@@ -131,10 +131,15 @@ def as_labels(y: Any) -> Labels:
         return _from_matrix(np.asarray(y), [str(column) for column in range(y.shape[1])])
     if isinstance(y, str | dict) or not hasattr(y, "__len__"):
         raise GluError(f"y must be a 0/1 matrix, a data frame or lists of label names; got {type(y).__name__}.")
+    return _from_lists(cells_of(y))
+
+
+def cells_of(column: Any) -> list[Any]:
+    """The cells of a column, as Python values."""
     for method in ("to_pylist", "to_list", "tolist"):
-        if hasattr(y, method):
-            return _from_lists(getattr(y, method)())
-    return _from_lists(y)
+        if hasattr(column, method):
+            return getattr(column, method)()
+    return list(column)
 
 
 def _check_binary(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, names: Sequence[str]) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from glu_serving.errors import GluError, listing
+from glu_serving.inputs import check_pair
 from glu_serving.thresholds import with_thresholds
 
 from ..core.labels import Labels
@@ -92,9 +93,7 @@ def check_fit(model: Any, dataset: Dataset) -> None:
             f"The data's labels ({listing(names)}) are not the model's ({listing(model.labels)}). Read it with "
             "the flags that the training data was read with, such as --labels, --label-names or --with-values."
         )
-    if model.manifest.pair != (dataset.pair_texts is not None):
-        advice = "pairs of texts: name the second with --text-pair" if model.manifest.pair else "one text, not a pair"
-        raise GluError(f"This model takes {advice}.")
+    check_pair(model.manifest.pair, dataset.pair_texts is not None)
 
 
 def _annotated(dataset: Dataset, names: tuple[str, ...]) -> np.ndarray | None:

@@ -11,7 +11,7 @@ from glu_serving.errors import GluError
 
 from ..core.labels import Labels
 from .budget import budget_quotas, count_budget
-from .caps import level_caps
+from .caps import capped_sizes, level_caps
 from .census import Census, take_census
 from .cuts import Cuts, build_scorers, find_cuts, warn_if_slow
 from .evidence import add_up, count_block, with_added_labels
@@ -47,7 +47,7 @@ def select_rows(
     caps, references, quotas = None, {}, sizes
     if rule.keep is None:
         caps = level_caps(levels, sizes, rule)
-        quotas = np.where(caps[levels] > 0, np.minimum(sizes, caps[levels]), sizes)
+        quotas = capped_sizes(levels, sizes, caps)
         needed = np.isin(levels, levels[quotas < sizes])  # TF-IDF is fitted on each level that is cut
     else:
         budget = count_budget(rule.keep, int(sizes.sum()))

@@ -15,7 +15,7 @@ from ..core.arrays import ranks_in_runs, scramble, sum_by
 from ..core.labels import Labels
 from ..core.terms import Vocabulary
 from ..core.vectors import Csr
-from ..linear import LANES, fit_predict
+from ..linear import LANES, fit_predict, out_of_fold_logits, prior_logits
 from .blocks import Block
 from .executors import Executor
 from .partitions import Partitioned
@@ -52,16 +52,17 @@ def pick_by_loss(read: Partitioned, sets: Labels, herded: np.ndarray, seed: int,
         return herded
     kept[first[: max(1, int(len(first) * _FIRST_SHARE))]] = True
 
-    truth, best_logits = labels.to_dense(), _out_of_fold_logits(rows.vectors, labels, random)
+    truth, folds = labels.to_dense(), random.permutation(len(labels)) % _FOLDS
+    best_logits = np.column_stack([*out_of_fold_logits(rows.vectors, labels, folds, n_jobs=1)])
     weights = _UNIT / np.sqrt(labels.counts)
-    whole_log_odds = _log_odds(truth)
+    whole_prior = _prior(truth)
     for number in range(1, _ROUNDS + 1):
         is_offered = (random.random(len(kept)) < 0.5) | (number == _ROUNDS)
         share = _FIRST_SHARE + (1 - _FIRST_SHARE) * number / _ROUNDS
         room = np.ceil(quotas * share) - np.bincount(rows.sets[kept], minlength=len(sets))
         chosen, offered = np.flatnonzero(kept), np.flatnonzero(is_offered & ~kept & ~is_empty & (room > 0)[rows.sets])
-        logits = _logits(rows.vectors, labels, chosen, offered)
-        shift = _log_odds(truth[chosen]) - whole_log_odds  # the subset has other label shares
+        logits = fit_predict(rows.vectors.take(chosen), labels.take(chosen), rows.vectors.take(offered))
+        shift = _prior(truth[chosen]) - whole_prior  # the subset has other label shares
         losses = _loss(logits, truth[offered]) - _loss(best_logits[offered] + shift, truth[offered])
         ranked = offered[np.argsort(-(losses * weights).astype(np.int64).sum(axis=1), kind="stable")]
         wanted = (len(herded) - len(chosen)) // (_ROUNDS + 1 - number)
@@ -87,22 +88,8 @@ def _whole_block(block: Block, idf: np.ndarray, sets: np.ndarray) -> tuple[None,
     return None, (block.keys, _Rows(block.counts().weighted(idf), sets[block.buckets], block.positions))
 
 
-def _out_of_fold_logits(vectors: Csr, labels: Labels, random: np.random.Generator) -> np.ndarray:
-    folds = random.permutation(len(labels)) % _FOLDS
-    logits = np.empty((len(labels), len(labels.names)), np.float32)
-    for fold in range(_FOLDS):
-        logits[folds == fold] = _logits(vectors, labels, np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
-    return logits
-
-
-def _logits(vectors: Csr, labels: Labels, trained_on: np.ndarray, scored: np.ndarray) -> np.ndarray:
-    chances = fit_predict(vectors.take(trained_on), labels.take(trained_on), vectors.take(scored)).clip(1e-6, 1 - 1e-6)
-    return np.log(chances / (1 - chances))
-
-
-def _log_odds(truth: np.ndarray) -> np.ndarray:
-    positives = truth.sum(axis=0)
-    return np.log((positives + 0.5) / (len(truth) - positives + 0.5))
+def _prior(truth: np.ndarray) -> np.ndarray:
+    return prior_logits(truth.sum(axis=0), (~truth).sum(axis=0))
 
 
 def _loss(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from glu_serving.errors import listing
 
 from .._support.display import Displayed
-from .._support.terminal import counted, plain, table_lines
+from .._support.terminal import counted, plain, skipped_records, table_lines
 from ..core.imbalance import Imbalance, Spread
 from ..core.labels import Labels
 
@@ -157,12 +157,8 @@ class Report(Displayed):
 
     def findings(self) -> list[str]:
         """What happened, in plain sentences. The first is the summary."""
-        findings = self.summary(), self._skipped_records(), self._balance(), self._tightest_cap()
+        findings = self.summary(), skipped_records(self.skipped), self._balance(), self._tightest_cap()
         return [finding for finding in findings if finding]
-
-    def _skipped_records(self) -> str | None:
-        counts = [f"{count:,} {reason}" for reason, count in self.skipped.items() if count]
-        return f"Records of the input that gave no row or no label: {', '.join(counts)}." if counts else None
 
     def _balance(self) -> str | None:
         before, after = self._label_counts

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from glu_serving.errors import listing
 
-from .._support.terminal import counted
+from .._support.terminal import counted, skipped_records
+from ..core.compare_limits import MOST_LABELS
 from ..tables import ReadOptions
 from .label_faults import Typo, rare_finding, typo_finding
 
@@ -34,7 +35,7 @@ def findings(found: dict[str, Any], options: ReadOptions) -> list[str]:
     else:
         typos = typo_finding([Typo(**typo) for typo in found["typos"]], options)
         about_labels = [_size(found), _balance(found), typos, rare_finding(found["rare_labels"]), _unlabelled(found)]
-    about_texts = [_skipped(found), _copies(found, options), _templates(found), _lengths(found)]
+    about_texts = [skipped_records(found["skipped"]), _copies(found, options), _templates(found), _lengths(found)]
     return [finding for finding in (*about_labels, *about_texts) if finding]
 
 
@@ -45,7 +46,7 @@ def next_steps(found: dict[str, Any], options: ReadOptions, arguments: str) -> l
         return [Step("To label these texts with a trained model, put its folder in place of BUNDLE:", command)]
     review = "review.xlsx" if found["rows"] <= _MOST_SHEET_ROWS else "review.parquet"
     steps = [Step("To list the rows whose labels are likely wrong:", f"glu-fast audit {arguments} -o {review}")]
-    if found["rows"] >= _LARGE_ROWS:
+    if found["rows"] >= _LARGE_ROWS and found["labels"] <= MOST_LABELS:
         steps.append(Step("To see whether a subset of the rows trains as well:", f"glu-fast compare {arguments}"))
     return [*steps, Step("To train, test and export a model:", f"glu-fast run {arguments} -o model")]
 
@@ -79,11 +80,6 @@ def _unlabelled(found: dict[str, Any]) -> str | None:
         f"There is no label on {counted(rows, 'row')}{_share(rows, found)}. A model learns from such a row that no "
         "label applies. If nobody has labelled them yet, leave them out with --skip-unlabelled."
     )
-
-
-def _skipped(found: dict[str, Any]) -> str | None:
-    counts = [f"{count:,} {reason}" for reason, count in found["skipped"].items()]
-    return f"Records of the input that gave no row or no label: {', '.join(counts)}." if counts else None
 
 
 def _copies(found: dict[str, Any], options: ReadOptions) -> str | None:

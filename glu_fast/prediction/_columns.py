@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from glu_serving.errors import GluError
 from glu_serving.inputs import Text
 
-from ..core.arrow import as_strings, from_numpy, from_strings, join, scalar
+from ..core.arrow import as_strings, from_numpy, from_strings, join, scalar, to_lists
 from ..tables.columns import name_key
 from ..tables.formats import SOURCE_LINE
 from ..tables.formats.records import json_rows
@@ -32,10 +32,10 @@ def label_columns(
     names, chosen = labels.take(from_numpy(columns)), _floats(scores[rows, columns])
     if is_single:
         return {"predicted_label": names, "predicted_score": chosen}
-    offsets = from_numpy(rows.searchsorted(np.arange(len(scores) + 1)))
+    starts = rows.searchsorted(np.arange(len(scores) + 1))
     return {
-        "predicted_labels": pa.LargeListArray.from_arrays(offsets, names),
-        "predicted_scores": pa.LargeListArray.from_arrays(offsets, chosen),
+        "predicted_labels": to_lists(starts, names),
+        "predicted_scores": to_lists(starts, chosen),
     }
 
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from glu_serving.errors import GluError
+from glu_serving.inputs import check_pair
 
 from ..core.arrow import from_strings
 from ..tables import FileLayout, ReadOptions, find_files, is_paths, scan_dataset, text_lines
@@ -87,9 +88,7 @@ def open_input(data: Any, options: ReadOptions, pair: bool, stack: ExitStack) ->
         with open(data, "wb") as copy:  # tables are read more than once
             shutil.copyfileobj(sys.stdin.buffer, copy)
     scan = scan_dataset(data, options, need_labels=False)
-    if len(scan.reading.texts) != len(columns):
-        advice = "pairs of texts: name the second column with --text-pair" if pair else "one text: name it with --text"
-        raise GluError(f"This model takes {advice}.")
+    check_pair(pair, len(scan.reading.texts) == 2)
     return Input(scan.parts, scan.reading.texts, scan.schema, scan.layout, scan.inputs, is_piped, scan.reading.added)
 
 

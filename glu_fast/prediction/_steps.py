@@ -11,6 +11,7 @@ import pyarrow as pa
 from glu_serving.errors import GluError
 from glu_serving.inputs import Text
 
+from ..core.arrays import offsets
 from ..core.arrow import as_strings, lengths
 from ..tables.options import MAX_TEXT_BYTES
 from ._inputs import Source
@@ -55,7 +56,7 @@ def steps(sources: Iterable[Source], columns: Sequence[str], most_rows: int, *, 
             sizes = sum(map(lengths, texts))
             if np.max(sizes, initial=0) > len(texts) * MAX_TEXT_BYTES:
                 raise GluError(f"{source.name} holds a text of over {MAX_TEXT_BYTES >> 20} MB, which is the limit.")
-            ends = np.r_[0, np.cumsum(sizes)]
+            ends = offsets(np.asarray(sizes))
             start = 0
             while start < len(table):
                 stop = min(len(table), start + free_rows, int(ends.searchsorted(ends[start] + free_bytes)))

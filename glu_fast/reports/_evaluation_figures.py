@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from ..core.arrays import evenly_spaced
 from ..evaluation import ENOUGH_ROWS, REGIMES, Evaluation, SideBySide
 from .page import COLORS, GREY, Figure, plain_log_ticks, plot, plot_grid, shorten
 
@@ -148,7 +149,7 @@ def precision_recall_curves(result: Evaluation) -> Figure:
     with plot_grid(len(shown), 5, height=1.9) as grid:
         for axes, at in zip(grid, shown, strict=True):
             precision, recall = result.curves[at].precision, result.curves[at].recall
-            points = np.linspace(0, len(recall) - 1, min(len(recall), _CURVE_POINTS)).astype(int)
+            points = evenly_spaced(len(recall), _CURVE_POINTS)
             axes.step(np.r_[recall[points], 0], np.r_[precision[points], precision[-1]], where="post", linewidth=1.3)
             axes.plot(result.recall[at], result.precision[at], "o", color=COLORS[5], markersize=5)
             axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])

@@ -90,11 +90,3 @@ def with_cells(model: Any, cells: list[Any]) -> Any:
     if isinstance(model, pa.Array):
         return pa.array(cells, model.type)
     return type(model)(model.name, cells, model.dtype)  # Polars
-
-
-def cells_of(column: Any) -> list[Any]:
-    """The cells of a column, as Python values."""
-    for method in ("to_pylist", "to_list", "tolist"):
-        if hasattr(column, method):
-            return getattr(column, method)()
-    return list(column)

@@ -9,8 +9,8 @@ import numpy as np
 
 from glu_serving.errors import GluError
 
-from ..core.labels import Labels, as_labels
-from ._containers import cells_of, is_tensor, take_rows, with_cells, with_matrix
+from ..core.labels import Labels, as_labels, cells_of
+from ._containers import is_tensor, take_rows, with_cells, with_matrix
 
 _NUMBER = re.compile(r"\d+(?:\.\d*)?")
 _UNWRITABLE = "The new label sets cannot be written in the form that y has. Pass y as lists of names or a 0/1 matrix."

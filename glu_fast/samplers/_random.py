@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.labels import Labels
-from ..glu.caps import level_caps
+from ..glu.caps import capped_sizes, level_caps
 from ..glu.rule import Rule
 from ._base import SizedSampler
 
@@ -27,5 +27,4 @@ class RandomSampler(SizedSampler):
 def _rows_under_paper_rule(labels: Labels) -> int:
     sets, set_of_row = labels.label_sets()
     sizes = np.bincount(set_of_row)
-    caps = level_caps(sets.levels, sizes, Rule())[sets.levels]
-    return int(np.where(caps > 0, np.minimum(sizes, caps), sizes).sum())
+    return int(capped_sizes(sets.levels, sizes, level_caps(sets.levels, sizes, Rule())).sum())

@@ -14,6 +14,7 @@ from glu_serving.errors import GluError
 from .._support.output import PathLike, check_report
 from .._support.terminal import path_arguments
 from .._support.threads import thread_limit
+from ..core.compare_limits import FEWEST_ROWS, MOST_LABELS
 from ..glu.census import checked_mask
 from ..glu.executors import Executor, LocalExecutor
 from ..glu.filters import Filtered, Filters
@@ -24,7 +25,6 @@ from .methods import Resampling
 
 SPILL_BYTES = 200 << 20  # a larger input's texts and vectors wait on disk between passes
 _MOST_PATHS_SHOWN = 20
-FEWEST_ROWS_TO_COMPARE, MOST_LABELS_TO_COMPARE = 50, 5000  # `compare` refuses other data, so it is not suggested
 
 
 def resample_files(
@@ -60,7 +60,7 @@ def resample_files(
         else:
             selection = _resample_on_cluster(scan, resampling, filters, output, force, scheduler)
     outcome = replace(selection.report, skipped=scan.skipped)
-    if outcome.before.sum() >= FEWEST_ROWS_TO_COMPARE and len(outcome.label_sets.names) <= MOST_LABELS_TO_COMPARE:
+    if outcome.before.sum() >= FEWEST_ROWS and len(outcome.label_sets.names) <= MOST_LABELS:
         outcome = replace(outcome, command=_compare_command(source, options, resampling))
     if report is not None:
         from ._report_page import write_resampling_report

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from glu_serving.errors import GluError
 
-from ..core.arrow import from_numpy, from_strings, take
+from ..core.arrow import name_lists, take
 from ._part import FilePart
 from .formats import SOURCE_LINE, module_of
 from .options import FileLayout
@@ -51,6 +51,4 @@ class Choice(NamedTuple):
         """The rows with their label columns as one list of names; the writer refuses any further column."""
         assert self.part.reading is not None
         for table, (_, labels) in self.part.rows(texts=False, labels=True, also=None):
-            names = from_strings(labels.names).take(from_numpy(labels.indices))
-            lists = pa.LargeListArray.from_arrays(from_numpy(labels.indptr), names)
-            yield table.drop_columns(list(self.part.reading.label_columns)).add_column(0, "labels", lists)
+            yield table.drop_columns(list(self.part.reading.label_columns)).add_column(0, "labels", name_lists(labels))

@@ -11,7 +11,18 @@ import pyarrow.compute as pc
 from glu_serving.errors import GluError
 
 from ..core.arrays import run_starts
-from ..core.arrow import Column, as_strings, encode, from_numpy, from_strings, is_list, lengths, take, to_json
+from ..core.arrow import (
+    Column,
+    as_strings,
+    encode,
+    from_numpy,
+    from_strings,
+    is_list,
+    lengths,
+    name_lists,
+    take,
+    to_json,
+)
 from ..core.labels import Labels
 from ._cells import flag
 from ._label_reader import LabelReader
@@ -75,8 +86,7 @@ def _names(labels: Labels, group_of_row: np.ndarray, share: float | None, as_lis
     keys, counts = np.unique(group_of_row[labels.rows].astype(np.int64) << 32 | labels.indices, return_counts=True)
     keys = keys[counts / sizes[keys >> 32] >= (share or 0)]
     merged = Labels.from_pairs(keys >> 32, keys.astype(np.int32), len(sizes), labels.names)
-    names = from_strings(merged.names).take(from_numpy(merged.indices))
-    lists = pa.LargeListArray.from_arrays(from_numpy(merged.indptr), names)
+    lists = name_lists(merged)
     if as_lists:
         return lists
     if merged.levels.max() > 1 or labels.levels.max() > 1:

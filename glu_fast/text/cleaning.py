@@ -17,7 +17,7 @@ from glu_serving.errors import GluError
 from .._support.output import PathLike
 from .._support.progress import track
 from .._support.threads import thread_map
-from ..core.arrow import from_numpy, from_strings, lengths, scalar, to_numpy
+from ..core.arrow import from_numpy, from_strings, lengths, scalar, to_lists, to_numpy
 from ..core.texts import as_texts, buffers
 from ..tables import ReadOptions, check_table_output, read_dataset, write_table
 from ..tables.columns import name_key
@@ -96,4 +96,4 @@ def _clean_by_token(recipe: Recipe, texts: pa.LargeStringArray) -> pa.LargeStrin
 
 def _joined(pieces: pa.Array, starts: np.ndarray, separator: str) -> pa.LargeStringArray:
     """The pieces from each of `starts` to the next, as one text."""
-    return pc.binary_join(pa.LargeListArray.from_arrays(from_numpy(starts), pieces), scalar(separator))
+    return pc.binary_join(to_lists(starts, pieces), scalar(separator))

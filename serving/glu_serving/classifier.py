@@ -71,7 +71,7 @@ class Classifier:
         self.device = self._scorer.device
         self.threads = self._scorer.threads
         self.batch_characters = self._scorer.batch_characters  # about how much text makes one call run at full speed
-        self.cheap: bool = getattr(self._scorer, "cheap", False)  # whether a short text takes only microseconds
+        self.cheap = self._scorer.cheap
 
     @classmethod
     def load(

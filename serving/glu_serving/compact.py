@@ -19,7 +19,7 @@ _SHORT_TEXT = 2048  # characters; a longer one is unlikely to fit in one window
 class CompactScorer:
     """Reads texts in windows, as any model does, but in larger batches and with a short cut for one short text."""
 
-    cheap = True  # a text takes less time than handing it to another thread would
+    cheap = True
     batch_characters = _BATCH_CHARACTERS
 
     def __init__(self, bundle: Bundle, device: str, threads: int | None) -> None:

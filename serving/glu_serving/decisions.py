@@ -21,6 +21,12 @@ def probabilities(logits: np.ndarray, task: Task = "multilabel") -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
+def log_odds(scores: np.ndarray | Sequence[float]) -> np.ndarray:
+    """The logits of scores from 0 to 1, in float64. They are finite even for a score that has rounded to 0 or 1."""
+    bounded = np.asarray(scores, np.float64).clip(1e-7, 1 - 1e-7)
+    return np.log(bounded / (1 - bounded))
+
+
 def decide(
     scores: np.ndarray, thresholds: Sequence[float] | np.ndarray, task: Task = "multilabel", aspects: Aspects = ()
 ) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .decisions import log_odds
 from .inputs import Text
 from .manifest import Manifest
 from .words import WORD
@@ -60,17 +61,16 @@ def weigh_words(
             parts[part] = parts[part][: _length_read(parts, part, scores, score)]
     words = [[match.span() for match in _WORD_OR_MARK.finditer(part)] for part in parts]
 
-    def log_odds(part_and_text: Iterable[tuple[int, str]]) -> np.ndarray:
+    def logits(part_and_text: Iterable[tuple[int, str]]) -> np.ndarray:
         copies = (_with_part(parts, part, new) for part, new in part_and_text)
-        chosen = np.concatenate([chunk[:, columns] for chunk in score(copies)]).astype(np.float64).clip(1e-7, 1 - 1e-7)
-        return np.log(chosen / (1 - chosen))
+        return log_odds(np.concatenate([chunk[:, columns] for chunk in score(copies)]))
 
     passages = [passage for part in range(len(parts)) for passage in _passages(part, len(parts[part]), words[part])]
     if len(passages) > len(parts):
-        passages = _strongest(passages, log_odds((at.part, parts[at.part][at.start : at.end]) for at in passages))
+        passages = _strongest(passages, logits((at.part, parts[at.part][at.start : at.end]) for at in passages))
     weights: dict[tuple[int, str], np.ndarray] = {}  # by part and word; each has a weight for every label
     for passage in passages:
-        for word, found in _weigh(parts[passage.part], passage, log_odds).items():
+        for word, found in _weigh(parts[passage.part], passage, logits).items():
             weights[passage.part, word] = np.maximum(found, weights.get((passage.part, word), found))
     places = [_places(part, spans) for part, spans in zip(parts, words, strict=True)]
 
@@ -120,19 +120,19 @@ def _passages(part: int, length: int, words: list[Span]) -> Iterator[_Passage]:
             first = following
 
 
-def _strongest(passages: list[_Passage], log_odds: np.ndarray) -> list[_Passage]:
+def _strongest(passages: list[_Passage], logits: np.ndarray) -> list[_Passage]:
     """Each label's best passage in each part, then each label's second best, and so on up to the limit."""
     part_of = np.array([passage.part for passage in passages])
     rankings = []
     for part in np.unique(part_of):
         members = np.flatnonzero(part_of == part)
-        rankings.append(members[(-log_odds[members]).argsort(axis=0, kind="stable")])
+        rankings.append(members[(-logits[members]).argsort(axis=0, kind="stable")])
     best_first = (ranking[rank] for rank in range(_PASSAGES_A_LABEL) for ranking in rankings if rank < len(ranking))
     return [passages[at] for at in dict.fromkeys(chain.from_iterable(best_first))][:_MOST_PASSAGES]
 
 
 def _weigh(
-    text: str, passage: _Passage, log_odds: Callable[[Iterable[tuple[int, str]]], np.ndarray]
+    text: str, passage: _Passage, logits: Callable[[Iterable[tuple[int, str]]], np.ndarray]
 ) -> dict[str, np.ndarray]:
     """Each word's weights: the mean of what the passage loses without it and what it adds to an empty text.
 
@@ -141,7 +141,7 @@ def _weigh(
     places = _places(text, passage.words)
     without = [_without(text, passage, spans) for spans in places.values()]
     alone = [text[slice(*spans[0])] for spans in places.values()]
-    found = log_odds((passage.part, copy) for copy in [text[passage.start : passage.end], "", *without, *alone])
+    found = logits((passage.part, copy) for copy in [text[passage.start : passage.end], "", *without, *alone])
     whole, empty = found[:2]
     losses = whole - found[2 : 2 + len(places)]
     gains = found[2 + len(places) :] - empty

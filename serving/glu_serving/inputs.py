@@ -26,6 +26,14 @@ def is_one(texts: Any, pair: bool) -> bool:
     return isinstance(texts, str)
 
 
+def check_pair(model_reads_pairs: bool, data_has_pairs: bool) -> None:
+    """Refuse a table of pairs for a model of single texts, or the reverse."""
+    if model_reads_pairs and not data_has_pairs:
+        raise GluError("This model takes pairs of texts: name the second column with --text-pair.")
+    if data_has_pairs and not model_reads_pairs:
+        raise GluError("This model takes one text, not a pair: name it with --text.")
+
+
 def rows_at_once(n_labels: int) -> int:
     """How many texts to score at a time, so that their scores take bounded memory however many labels there are."""
     return max(1, min(_CHUNK_TEXTS, _CHUNK_SCORES // n_labels))

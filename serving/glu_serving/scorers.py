@@ -18,6 +18,7 @@ class Scorer(Protocol):
     device: str
     threads: int
     batch_characters: int  # about how much text one call needs in order to run at full speed
+    cheap: bool  # whether a short text takes less time than handing it to another thread would
 
     def start(self, texts: list[Text]) -> Pending:
         """Begin on these texts, which have been checked."""
@@ -25,6 +26,8 @@ class Scorer(Protocol):
 
 class WindowScorer:
     """For a model that reads a limited number of tokens at once, and so a long text in several windows."""
+
+    cheap = False
 
     def __init__(self, bundle: Bundle, device: str, threads: int | None) -> None:
         self._windower = Windower(bundle.tokenizer, bundle.manifest)

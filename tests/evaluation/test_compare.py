@@ -4,6 +4,7 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
@@ -33,7 +34,7 @@ def test_the_solver_converges_to_scikit_learns_model(topics, cost):
     X, rng = tfidf(["", *texts]), np.random.default_rng(0)
     y = X.to_sparse() @ rng.normal(size=(X.n_columns, 40)) + rng.normal(size=(301, 40)) > np.linspace(-2, 2.5, 40)
     y[:, 3], y[:, 4] = True, False
-    found = fit_predict(X, as_labels(y), X, cost=cost, epochs=150)
+    found = expit(fit_predict(X, as_labels(y), X, cost=cost, epochs=150))
     for label in (0, 20, 33, 39):
         model = LogisticRegression(C=cost, tol=1e-9, max_iter=2000).fit(X.to_sparse().astype(float), y[:, label])
         assert found[:, label] == pytest.approx(model.predict_proba(X.to_sparse())[:, 1], abs=1e-3)

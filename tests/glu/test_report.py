@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 from glu_fast import GroupLevelUnderSampler, Resampling, resample_files
-from glu_fast.comparison import _compare
 from glu_fast.glu import cuts
-from glu_fast.samplers import files
 
 Y = [["food"]] * 300 + [["staff"]] * 100 + [["wifi"]] * 20 + [["food", "staff"]] * 4
 TEXTS = [f"text {row}x" for row in range(len(Y))]
@@ -65,10 +63,6 @@ def test_the_command_and_the_page_lead_with_findings(cli, tmp_path):
     assert "<b>wifi" not in html
     (command,) = (line for line in printed.splitlines() if line.startswith("  glu-fast compare"))
     assert "all rows" in cli(*shlex.split(command)[1:], "--repeats", 1).out
-
-
-def test_the_limits_on_suggesting_compare_are_its_own():
-    assert (files.FEWEST_ROWS_TO_COMPARE, files.MOST_LABELS_TO_COMPARE) == (_compare.FEWEST_ROWS, _compare.MOST_LABELS)
 
 
 @pytest.mark.parametrize(("fixed", "a_row", "warning"), [(100, 1, "15 minutes"), (100, 0, None), (0, 1e-6, None)])

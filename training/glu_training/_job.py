@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from accelerate import PartialState
 
-from glu_fast.tables import Dataset
+from glu_fast.core.arrays import evenly_spaced
 from glu_serving import drift
 from glu_serving.cleaning import Recipe
 from glu_serving.decisions import probabilities
@@ -140,7 +140,7 @@ class TrainingJob:
     def _finish_manifest(self, found: Assessment) -> tuple[Manifest, dict[str, Any]]:
         """The manifest with its thresholds and its rule for long texts, and the profile of the validation rows."""
         manifest, rows = replace(self.manifest, thresholds=tuple(found.thresholds)), self.valid.rows
-        sample = _even_sample(rows, min(2000, rows_at_once(len(manifest.labels))))
+        sample = rows.take(evenly_spaced(len(rows), min(2000, rows_at_once(len(manifest.labels)))))
         texts = sample.model_inputs()
         windows = self.windower(texts)
         logits = windows.pool(window_logits(self.model, windows))
@@ -185,7 +185,3 @@ class TrainingJob:
             (draft / RECORD).write_text(json.dumps(run.to_dict(), indent=1))
             for entry in draft.iterdir():  # safetensors writes a file that only its owner can read
                 shutil.copymode(draft / RECORD, entry)
-
-
-def _even_sample(rows: Dataset, most: int) -> Dataset:
-    return rows.take(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(np.int64))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from glu_fast.tables import Dataset
+from glu_serving.decisions import log_odds
 from glu_serving.manifest import Manifest, WindowRule
 from glu_serving.windows import Windower
 
@@ -29,8 +30,7 @@ def with_discount(
     rule = manifest.window
     if rule is None or rule.max_windows or manifest.task == "single-label" or not len(valid.labels.indices):
         return rule
-    cuts = np.array(manifest.thresholds).clip(1e-7, 1 - 1e-7)
-    cuts = np.log(cuts / (1 - cuts))
+    cuts = log_odds(manifest.thresholds)
     rows, columns = valid.labels.rows, valid.labels.indices
     true_margins = logits[rows, columns] - cuts[columns]
     filler_logits, lacks_label = _filler(model, windower, valid, rule.max_length)

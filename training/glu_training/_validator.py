@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from glu_fast.core.arrays import evenly_spaced
 from glu_fast.evaluation import calibrate, evaluate, tune_thresholds
 from glu_fast.tables import Dataset
 from glu_serving.decisions import decide, probabilities
@@ -59,7 +60,7 @@ class Validator:
         self._unscored[list(kept)] = manifest.task == "multilabel"  # a row's class rules out every other
         n_labels = len(manifest.labels)
         if manifest.task == "single-label" and len(rows) * n_labels > BLOCK_CELLS:  # a softmax needs whole rows
-            rows = rows.take(np.linspace(0, len(rows) - 1, BLOCK_CELLS // n_labels).astype(np.int64))
+            rows = rows.take(evenly_spaced(len(rows), BLOCK_CELLS // n_labels))
         self.rows = rows
         texts, step = rows.model_inputs(), rows_at_once(n_labels)
         self.chunks = [windower(texts[start : start + step]) for start in range(0, len(texts), step)]

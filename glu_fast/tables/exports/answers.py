@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...core.arrays import offsets
-from ...core.arrow import as_strings, from_numpy, from_strings, is_list, take, to_json
+from ...core.arrow import as_strings, from_strings, is_list, take, to_json, to_lists
 from ..columns import SOURCE_LINE, name_key, with_column
 
 
@@ -59,6 +59,13 @@ class Tally(NamedTuple):
 def names_in(value: Any) -> list[str]:
     """The labels in an answer that is one name or id, or a list of them."""
     return [str(name) for name in (value if isinstance(value, list) else [value]) if name not in (None, "")]
+
+
+def objects_in(cell: Any) -> list[dict[str, Any]]:
+    """The objects of a list. Hugging Face `datasets` may keep such a list as an object of lists."""
+    if isinstance(cell, dict) and all(isinstance(values, list) for values in cell.values()):
+        return [dict(zip(cell, values, strict=True)) for values in zip(*cell.values(), strict=False)]
+    return [item for item in cell if isinstance(item, dict)] if isinstance(cell, list) else []
 
 
 def tally(export: Export, table: pa.Table, texts: Sequence[str], questions: Sequence[str]) -> Tally:
@@ -119,4 +126,4 @@ def _cells(items: list[list[Answer]], export: Export, as_lists: bool) -> pa.Arra
     if not as_lists:
         return from_strings(list(map(export.spell, lists)))
     starts = offsets(np.array(list(map(len, lists)), np.int64))
-    return pa.LargeListArray.from_arrays(from_numpy(starts), from_strings([name for names in lists for name in names]))
+    return to_lists(starts, from_strings([name for names in lists for name in names]))

@@ -17,7 +17,7 @@ import pyarrow as pa
 from ...core.arrow import is_list
 from ...core.written_lists import parse_collection
 from ..nested import objects_of
-from .answers import Answer, Export, names_in
+from .answers import Answer, Export, names_in, objects_in
 
 
 class Response(NamedTuple):
@@ -68,18 +68,11 @@ def _nested(table: pa.Table) -> Responses:
     statuses = _column(table, "status")
     return {
         question: [
-            [Response(item.get("value"), item.get("status") or status) for item in _objects(record.get(question))]
+            [Response(item.get("value"), item.get("status") or status) for item in objects_in(record.get(question))]
             for record, status in zip(records, statuses, strict=True)
         ]
         for question in dict.fromkeys(question for record in records for question in record)
     }
-
-
-def _objects(cell: Any) -> list[dict[str, Any]]:
-    """Hugging Face `datasets` may keep a list of objects as an object of lists."""
-    if isinstance(cell, dict) and all(isinstance(values, list) for values in cell.values()):
-        return [dict(zip(cell, values, strict=True)) for values in zip(*cell.values(), strict=False)]
-    return [item for item in cell if isinstance(item, dict)] if isinstance(cell, list) else []
 
 
 def _flat(table: pa.Table) -> Responses:
@@ -111,7 +104,7 @@ def _feedback(table: pa.Table) -> Responses:
     for field in table.schema:
         item = field.type.value_type if is_list(field.type) else field.type
         if pa.types.is_struct(item) and {"user_id", "value", "status"} <= {member.name for member in item}:
-            cells = map(_objects, _column(table, field.name))
+            cells = map(objects_in, _column(table, field.name))
             responses[f"{field.name}.value"] = [
                 [Response(item["value"], item["status"]) for item in cell] for cell in cells
             ]

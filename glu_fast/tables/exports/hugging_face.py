@@ -11,7 +11,7 @@ import pyarrow as pa
 from glu_serving.errors import GluError, listing
 
 from ...core.arrays import offsets
-from ...core.arrow import Column, encode, from_numpy, from_strings, is_list, list_lengths, whole
+from ...core.arrow import Column, encode, from_numpy, from_strings, is_list, list_lengths, to_lists, whole
 from ..columns import tidy, with_column
 
 
@@ -48,7 +48,7 @@ def with_class_names(table: pa.Table, names: dict[str, dict[str, str]]) -> pa.Ta
 def _named(cells: Column, name_of: dict[str, str]) -> pa.Array:
     if is_list(cells.type):
         lists = whole(cells)
-        return pa.LargeListArray.from_arrays(from_numpy(offsets(list_lengths(lists))), _named(lists.flatten(), name_of))
+        return to_lists(offsets(list_lengths(lists)), _named(lists.flatten(), name_of))
     codes, ids = encode(cells)
     return from_strings([name_of.get(value, value) for value in ids.to_pylist()]).take(from_numpy(codes))
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from ...core.arrow import as_strings, to_json
 from ..nested import objects_of, with_fields
-from .answers import Answer, Export, names_in
+from .answers import Answer, Export, names_in, objects_in
 
 _TOOL = "Label Studio"
 _BOOKKEEPING = ["id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement", "history"]
@@ -30,11 +30,7 @@ def recognise(table: pa.Table) -> Export | None:
     holder = next((name for name in ("annotations", "completions") if name in columns), None)
     if holder is None or "data" not in columns:
         return None
-    return _tasks([_objects_in(cell) for cell in objects_of(table[holder])], texts_within="data")
-
-
-def _objects_in(cell: Any) -> list[dict[str, Any]]:
-    return [item for item in cell if isinstance(item, dict)] if isinstance(cell, list) else []
+    return _tasks([objects_in(cell) for cell in objects_of(table[holder])], texts_within="data")
 
 
 def _choices(value: Any) -> list[str]:
@@ -49,7 +45,7 @@ def _choices(value: Any) -> list[str]:
 
 def _results(annotation: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
     """Each question that an annotation answers, with its choices."""
-    for result in _objects_in(annotation.get("result")):
+    for result in objects_in(annotation.get("result")):
         if isinstance(result.get("value"), dict):
             yield str(result.get("from_name")), _choices(result["value"])
 
@@ -93,7 +89,7 @@ def _flat(table: pa.Table) -> Export:
 
     def is_question(name: str) -> bool:
         cells = objects_of(table[name].slice(0, 2_000))
-        return any(_choices(_objects_in(cell if isinstance(cell, list) else [cell])) for cell in cells)
+        return any(_choices(objects_in(cell if isinstance(cell, list) else [cell])) for cell in cells)
 
     questions = [name for name in table.column_names if name not in _BOOKKEEPING and is_question(name)]
     return Export(_TOOL, questions, answers, item=["id"], bookkeeping=_BOOKKEEPING, spell=spell, any_column=True)

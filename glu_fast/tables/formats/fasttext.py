@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from glu_serving.errors import GluError, listing
 
+from ...core.arrays import offsets
 from ...core.arrow import (
     as_strings,
     from_numpy,
@@ -21,6 +22,7 @@ from ...core.arrow import (
     lengths,
     list_lengths,
     scalar,
+    to_lists,
     whole,
 )
 from ..exports.doccano import plain_fasttext
@@ -59,8 +61,8 @@ def _parse(lines: pa.LargeStringArray) -> tuple[pa.Array, pa.Array]:
     halves = pc.utf8_split_whitespace(join(flat.take(labelled), " "), max_splits=1)
     names, rests = (halves.values.take(from_numpy(np.arange(half, 2 * len(halves), 2))) for half in (0, 1))
     rests = pc.utf8_rtrim_whitespace(rests)
-    offsets = np.r_[0, np.cumsum(counts - 1)]
-    last = offsets[1:][counts > 1] - 1
+    starts = offsets(counts - 1)
+    last = starts[1:][counts > 1] - 1
     labels_lead = (
         not lengths(flat)[(ends - counts)[counts > 1]].any()
         and not np.delete(lengths(rests), last).any()
@@ -73,10 +75,10 @@ def _parse(lines: pa.LargeStringArray) -> tuple[pa.Array, pa.Array]:
     else:  # fastText also takes labels after or inside the text
         rows = lines.to_pylist()
         found = [_LABEL.findall(row) for row in rows]
-        offsets, names = np.cumsum([0, *map(len, found)]), from_strings([name for row in found for name in row])
+        starts, names = np.cumsum([0, *map(len, found)]), from_strings([name for row in found for name in row])
         texts = from_strings([_LABEL.sub("", row).strip() for row in rows])
     names = pc.utf8_rtrim(names, ",;，、")  # as in __label__a, __label__b
-    return pa.LargeListArray.from_arrays(from_numpy(offsets), names), texts
+    return to_lists(starts, names), texts
 
 
 class Writer(TextWriter):
@@ -98,7 +100,7 @@ class Writer(TextWriter):
         _refuse(names, r"\s|^$", "a label name cannot hold a space")
         _refuse(texts, rf"[\r\n]|(^|\s){_PREFIX}", f"a text cannot hold a line break or {_PREFIX}")
         counts = list_lengths(labels)
-        marked = pa.LargeListArray.from_arrays(from_numpy(np.r_[0, np.cumsum(counts)]), join(_PREFIX, names, " "))
+        marked = to_lists(offsets(counts), join(_PREFIX, names, " "))
         lines = join(pc.binary_join(marked, scalar("")), texts, "\n")
         _refuse(lines, r"^\s*$", "a row needs a text or a label")
         self.put(lines)

@@ -21,7 +21,10 @@ from ..settings import TrainSettings
 from . import _first_token
 from .base import Model, NewModel, Purpose, check_length
 
-_PROBLEM_TYPES = {"multilabel": "multi_label_classification", "single-label": "single_label_classification"}
+PROBLEM_TYPES: dict[Task, str] = {  # what transformers calls each task
+    "multilabel": "multi_label_classification",
+    "single-label": "single_label_classification",
+}
 
 
 class Encoder(Model):
@@ -172,7 +175,7 @@ def fetch(
         config = load_config(name, trust_remote_code)
         tokenizer = load_tokenizer(name, config, trust_remote_code)
         _name_labels(config, labels)
-        config.problem_type = _PROBLEM_TYPES[task]
+        config.problem_type = PROBLEM_TYPES[task]
         if config.pad_token_id is None:
             config.pad_token_id = tokenizer.pad_token_id
         if dropout is not None:
