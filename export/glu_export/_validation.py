@@ -55,7 +55,7 @@ def compare(exact: Scored, lowered: Scored, manifest: Manifest) -> Validation:
 
 def raise_thresholds(scored: Scored, valid: Dataset, manifest: Manifest, least: float) -> PrecisionThresholds:
     """Thresholds at which each label's precision is at least `least`, with a margin for the luck of these rows."""
-    return precision_thresholds(
+    raised = precision_thresholds(
         scored.evaluation.truth,
         scored.scores,
         least,
@@ -63,3 +63,9 @@ def raise_thresholds(scored: Scored, valid: Dataset, manifest: Manifest, least: 
         annotated=None if valid.unannotated is None else ~valid.unannotated.align(manifest.labels).to_dense(),
         aspects=manifest.aspects,
     )
+    if len(raised.unreachable) == len(manifest.labels):
+        raise GluError(
+            f"No label can be shown to reach a precision of {least:g} on {len(valid):,} validation rows, so the bundle "
+            "would never give one. Lower --min-precision, or name more rows with --valid."
+        )
+    return raised

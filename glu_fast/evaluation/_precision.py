@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,8 +80,9 @@ def precision_thresholds(
 ) -> PrecisionThresholds:
     """Raise each label's threshold until its precision on these validation rows is clearly at least `min_precision`.
 
-    "Clearly" is a one-sided binomial test at `confidence`: a few lucky rows are not enough. `thresholds` are the
-    model's own, and are never lowered; they are tuned here if left out. The other arguments are as for `evaluate`.
+    "Clearly" is a one-sided binomial test at `confidence`: a few lucky rows are not enough, and the test is stricter
+    where few of many labels pass it. `thresholds` are the model's own, and are never lowered; they are tuned here if
+    left out. The other arguments are as for `evaluate`.
     """
     if not 0 < min_precision < 1:
         raise GluError(f"The least precision must be above 0 and below 1, such as 0.9; got {min_precision}.")
@@ -93,20 +94,40 @@ def precision_thresholds(
     if thresholds is None:
         thresholds = tune_thresholds(scored.truth, scored.scores, annotated=annotated)
     floors = check_thresholds(thresholds, len(scored.truth.names))
-    pairs = zip(rankings(scored), floors, strict=True)
-    raised = np.array([_lowest_safe_cut(ranking, floor, min_precision, confidence) for ranking, floor in pairs])
-    before, after = (evaluate_checked(scored, cuts, aspects=aspects) for cuts in (floors, raised))
+    cuts = [_cuts(ranking, floor, min_precision) for ranking, floor in zip(rankings(scored), floors, strict=True)]
+    level = _level_for(cuts, scored.truth.counts, min_precision, 1 - confidence)
+    raised = np.array([own.lowest_safe(level) for own in cuts])
+    before, after = (evaluate_checked(scored, limits, aspects=aspects) for limits in (floors, raised))
     return PrecisionThresholds(float(min_precision), raised, before, after)
 
 
-def _lowest_safe_cut(ranking: Ranking, floor: float, min_precision: float, confidence: float) -> float:
+class _Cuts(NamedTuple):
+    """The thresholds that one label could have, from the lowest."""
+
+    thresholds: np.ndarray
+    by_luck: np.ndarray  # for each, the chance of its hits or more, if the precision were just the least one
+
+    def lowest_safe(self, level: float) -> float:
+        safe = self.thresholds[self.by_luck <= level]
+        return min(float(safe[0]), HIGHEST) if len(safe) else QUIET
+
+
+def _cuts(ranking: Ranking, floor: float, min_precision: float) -> _Cuts:
     from scipy.special import bdtrc
 
     if floor >= QUIET:
-        return QUIET
+        return _Cuts(np.zeros(0), np.zeros(0))
     positive_scores = ranking.scores[len(ranking.scores) - ranking.fired].astype(np.float64)
-    cuts = np.r_[floor, positive_scores[positive_scores > floor]]
-    fired, hits = ranking.counts_at(cuts)
-    by_luck = bdtrc(hits - 1, fired, min_precision)  # the chance of that many hits or more, at the least precision
-    safe = cuts[by_luck <= 1 - confidence]
-    return min(float(safe[0]), HIGHEST) if len(safe) else QUIET
+    thresholds = np.r_[floor, positive_scores[positive_scores > floor]]
+    fired, hits = ranking.counts_at(thresholds)
+    return _Cuts(thresholds, bdtrc(hits - 1, fired, min_precision))
+
+
+def _level_for(cuts: list[_Cuts], positives: np.ndarray, min_precision: float, risk: float) -> float:
+    """How unlikely a label's hits must be as luck, where many labels try (Benjamini and Hochberg, 1995).
+
+    A label with too few rows to pass even without a mistake does not count as trying.
+    """
+    best = np.sort(np.array([own.by_luck.min(initial=1) for own in cuts])[min_precision**positives <= risk])
+    levels = risk * np.arange(1, len(best) + 1) / len(best)
+    return float(levels[best <= levels].max(initial=0))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, false_discovery_control
 
 from glu_fast import GluError
 from glu_fast.evaluation import evaluate, precision_thresholds, tune_thresholds
@@ -88,11 +88,14 @@ def test_cells_that_are_not_annotated_are_as_if_absent(scored, method):
 def test_a_precision_threshold_is_the_lowest_that_passes_the_binomial_test(scored, seed):
     y, scores = scored(seed, 300, 4, digits=[None, 2, 1][seed], skill=3)
     found = precision_thresholds(y, scores, 0.8, thresholds=0.05)
-    for truth, column, threshold in zip(y.T, scores.T.astype(float), found.thresholds, strict=True):
+    tried = []
+    for truth, column in zip(y.T, scores.T.astype(float), strict=True):
         cuts = np.array([0.05, *np.unique(column[truth & (column > 0.05)])])
         fired = column >= cuts[:, None]
-        passing = cuts[binom.sf((fired & truth).sum(1) - 1, fired.sum(1), 0.8) <= 0.05]
-        assert threshold == pytest.approx(min(passing, default=1))
+        tried.append((cuts, binom.sf((fired & truth).sum(1) - 1, fired.sum(1), 0.8)))
+    best = np.array([luck.min() for _, luck in tried])[y.sum(0) >= 14]  # 13 of 13 could still be luck
+    level = 0.05 * (false_discovery_control(best) <= 0.05).mean()
+    assert found.thresholds == pytest.approx([min(cuts[luck <= level], default=1) for cuts, luck in tried])
     assert found.unreachable[-1] == "3" and "0" not in found.unreachable
     assert found.recall_after == pytest.approx((y & (scores >= found.thresholds)).sum() / y.sum())
     assert found.recall_after < found.recall_before == pytest.approx((y & (scores >= 0.05)).sum() / y.sum())
@@ -108,3 +111,10 @@ def test_the_promised_precision_mostly_holds_on_new_rows_and_no_threshold_is_low
     assert len(reached) >= 20 and np.quantile(reached, 0.2) >= 0.9 and min(reached) > 0.85
     with pytest.raises(GluError, match="below 1"):
         precision_thresholds(*test, 90)
+
+
+def test_among_hundreds_of_labels_none_reaches_a_precision_by_luck():
+    pick = np.random.default_rng(0)
+    y = pick.random((100, 500)) < 0.78  # the precision of every label, at any threshold
+    found = precision_thresholds(y, pick.random(y.shape), 0.8, thresholds=0.05)
+    assert len(found.unreachable) == 500

@@ -177,6 +177,7 @@ def test_refusals(cli, run, valid, random_classifier, tmp_path):
     assert "Choose one" in error(run, "--int8", "--fp16")
     assert "--valid" in error(random_classifier(), "--min-precision", 0.9)
     assert "below 1" in error(run, "--min-precision", 90)
+    assert "No label can be shown" in error(run, "--min-precision", 0.999, "--valid", valid)
     assert "--min-precision does not" in error(random_classifier(problem_type=None), "--min-precision", 0.9)
     assert "--vocabulary-from" in error(run, "--trim-vocabulary", "--valid", valid)
     assert "--task does not" in error(run, "--task", "single-label")
