@@ -52,6 +52,7 @@ def resample_files(
         raise GluError(f"Only GLU runs on a cluster; leave out --scheduler for the method {resampling.method}.")
     with thread_limit(n_jobs):
         scan = scan_dataset(source, options)
+        scan.check_for_training()
         check_table_output(output, inputs=scan.inputs, force=force)
         check_report(report, beside=output, inputs=scan.inputs, force=force)
         if scheduler is None:

@@ -76,6 +76,14 @@ class Scan:
                     "Spell them one way, or list every label in a file for --label-names."
                 )
 
+    def check_for_training(self) -> None:
+        """Refuse a folder that has brought its test or validation part along with its training part."""
+        if held_out := next((part.file for part in self.parts if part.file.held_out), None):
+            raise GluError(
+                f"The folder also holds {held_out.name}, whose rows would end up among the training rows. "
+                "Name the training file alone, or name every file if you do mean to use them all."
+            )
+
     def map(self, work: Callable[[FilePart], Iterable[T]], description: str) -> Iterator[T]:
         """What `work` yields for each part, in order, with the parts running on all cores."""
         results = thread_map(lambda part: _unless_large(part, work(part)), self.parts)

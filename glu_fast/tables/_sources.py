@@ -26,6 +26,8 @@ from .files import EXTENSIONS, File, extension_of, format_of, natural_order
 from .options import ReadOptions
 
 _HIDDEN = re.compile(r"(^|/)([._]|~\$)")
+_TRAINING_PART = re.compile(r"(?<![a-z])train(ing)?(?![a-z])", re.IGNORECASE)
+_HELD_OUT_PART = re.compile(r"(?<![a-z])(test(ing)?|val(id(ation)?)?|dev)(?![a-z])", re.IGNORECASE)
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -126,9 +128,15 @@ def _of_folder(folder: str, inside: list[str], options: ReadOptions, make: Calla
         return replace(make(f"{folder.rstrip('/')}/{name}"), partitions=partitions)
 
     tables = saved_files(folder, inside, lambda name: file_of(name).head(ReadOptions(), 16 << 20))
-    return [
-        file for name in tables or _tables_among(folder, inside, options) for file in _unzipped(file_of(name), options)
-    ]
+    tables = tables or _tables_among(folder, inside, options)
+    held_out = _held_out_parts(tables)
+    return [file for name in tables for file in _unzipped(replace(file_of(name), held_out=name in held_out), options)]
+
+
+def _held_out_parts(names: list[str]) -> set[str]:
+    """Names such as test.csv, where they stand beside one such as train.csv."""
+    training = {name for name in names if _TRAINING_PART.search(name)}
+    return {name for name in names if _HELD_OUT_PART.search(name)} - training if training else set()
 
 
 def _tables_among(folder: str, inside: list[str], options: ReadOptions) -> list[str]:

@@ -43,6 +43,7 @@ class File:
     table: pa.Table | None = None  # data that is already in memory
     member: str | None = None  # its name within the zip archive at `path`
     member_size: int = 0
+    held_out: bool = False  # whether a folder gave it, and its name there says that it is the test or validation part
 
     @property
     def extension(self) -> str:

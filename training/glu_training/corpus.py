@@ -123,6 +123,7 @@ def open_corpus(data: Any, options: ReadOptions | None) -> Corpus:
     if isinstance(data, Dataset):
         return HeldCorpus(data)
     scan = scan_dataset(data, options)
+    scan.check_for_training()
     if scan.files and sum(part.size for part in scan.parts) > HELD_BYTES:
         return StreamedCorpus(scan)
     return HeldCorpus(read_scan(scan))
