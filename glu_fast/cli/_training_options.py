@@ -31,7 +31,7 @@ _FLAGS: Flags = {
     "unlabelled": (list[str], "DATA", "Further texts for the teacher to score. May be repeated."),
     "teacher_budget": (int, "TEXTS", "The most texts that the teacher scores."),
     "no_redraw": (bool, "", "With --keep, train on one subset, and not on fresh rows each epoch."),
-    "no_head_start": (bool, "", "Start the output layer at random, and not from a few rows of each label."),
+    "no_head_start": (bool, "", "Start the new weights at random, and not from the rows of each label."),
     "near_copies": (str, "X|off", f"{NEAR_COPIES_HELP}  [default: {TrainSettings.near_copies}]"),
     "keep_case": (bool, "", "Let the model tell capitals from small letters."),
     "clean": (str, "RECIPE", "Clean texts with these presets or steps of `glu-fast clean`, now and when serving."),

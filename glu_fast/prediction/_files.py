@@ -6,10 +6,11 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
+from glu_serving.classifier import Classifier, as_classifier
 from glu_serving.drift import Monitor
 from glu_serving.errors import GluError
 
@@ -24,14 +25,11 @@ from ._labeller import Labeller, Outcome, Request
 from ._result import Labelled
 from ._saved import SavedSteps
 
-if TYPE_CHECKING:
-    from glu_serving import Classifier
-
 _log = logging.getLogger(__name__)
 
 
 def predict_files(
-    model: Classifier,
+    model: Classifier | PathLike,
     data: Any = (),
     output: PathLike | None = None,
     *,
@@ -47,6 +45,7 @@ def predict_files(
     A run that was interrupted resumes when it is repeated with the same `output`.
 
     Args:
+        model: A loaded model, or the folder of a bundle.
         data: Paths, globs, folders or a data frame; standard input if left out. Standard input and .txt files hold
             one text a line, unless `options` says otherwise.
         output: The table to write. JSON Lines are printed if it is left out.
@@ -59,6 +58,7 @@ def predict_files(
         raise GluError("With --scheduler each worker writes its own shard. Give -o a folder: a name without a dot.")
     if source_column is not None and not source_column.strip():
         raise GluError("--source-column needs a name for the new column.")
+    model = as_classifier(model)
     with ExitStack() as stack:
         rows = open_input(data, options or ReadOptions(), model.manifest.pair, stack)
         if rows.is_piped and (scheduler is not None or source_column is not None):

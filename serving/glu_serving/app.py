@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import hmac
+import os
 import time
 from dataclasses import asdict
 from typing import Any
@@ -22,7 +23,7 @@ from starlette.types import Receive, Scope, Send  # noqa: E402
 
 from . import protocol  # noqa: E402
 from .batcher import Abandoned, Batcher, Job, ModelFailure, Overloaded, Scored  # noqa: E402
-from .classifier import Classifier  # noqa: E402
+from .classifier import Classifier, as_classifier  # noqa: E402
 from .drift import Monitor  # noqa: E402
 from .health import Health  # noqa: E402
 from .limits import Limits  # noqa: E402
@@ -207,6 +208,8 @@ async def _refuse(request: Request, refusal: Any) -> Response:
     return _response_to(refusal)
 
 
-def create_app(model: Classifier, *, api_key: str | None = None, limits: Limits | None = None) -> FastAPI:
+def create_app(
+    model: Classifier | str | os.PathLike[str], *, api_key: str | None = None, limits: Limits | None = None
+) -> FastAPI:
     """The FastAPI application, to run in any ASGI server or to mount in another application."""
-    return Service(model, api_key, limits or Limits()).application()
+    return Service(as_classifier(model), api_key, limits or Limits()).application()

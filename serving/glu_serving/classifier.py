@@ -211,3 +211,8 @@ class Classifier:
         columns = decide(scores, limits, self.manifest.task, self.manifest.aspects).nonzero()[1].tolist()
         columns.sort(key=scores.item, reverse=True)
         return {self.labels[column]: scores.item(column) for column in columns}
+
+
+def as_classifier(model: Classifier | str | os.PathLike[str]) -> Classifier:
+    """The model itself, or the bundle that a path names."""
+    return Classifier.load(model) if isinstance(model, str | os.PathLike) else model

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import multiprocessing
+import os
 import signal
 import socket
 import threading
@@ -18,6 +19,7 @@ from .app import Service  # first, because it says what to install
 import numpy as np
 import uvicorn
 
+from .classifier import Classifier, as_classifier
 from .connections import Sweeper
 from .errors import GluError
 from .limits import Limits
@@ -27,8 +29,6 @@ if TYPE_CHECKING:
     from multiprocessing.process import BaseProcess
 
     from starlette.types import Receive, Scope, Send
-
-    from .classifier import Classifier
 
 _log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class _Setup(NamedTuple):
 
 
 def serve(
-    model: Classifier,
+    model: Classifier | str | os.PathLike[str],
     *,
     host: str = "127.0.0.1",
     port: int = 8000,
@@ -58,6 +58,7 @@ def serve(
     """
     if not isinstance(workers, int) or workers < 1:
         raise GluError(f"workers must be a whole number of 1 or more; got {workers!r}.")
+    model = as_classifier(model)
     size = workers * row_type(len(model.labels)).itemsize
     metrics = bytearray(size) if workers == 1 else multiprocessing.RawArray("B", size)
     setup = _Setup(model, api_key, limits or Limits(), metrics)

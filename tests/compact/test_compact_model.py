@@ -9,12 +9,15 @@ import torch
 from glu_export import export
 from glu_export._compact import compact_graph
 from glu_export._graph import split_weights
+from glu_fast.core.labels import as_labels
 from glu_serving import Classifier
 from glu_serving.bundle import Bundle
 from glu_serving.errors import GluError
 from glu_serving.manifest import Manifest
+from glu_serving.windows import Windower
 from glu_training import Run, evaluate, train
 from glu_training._adversary import adversarial_loss
+from glu_training.models._cue_words import cue_strengths
 from glu_training.models._word_pieces import learn_word_pieces, token_parts
 from glu_training.models.base import Purpose
 from glu_training.models.compact import Compact
@@ -178,3 +181,28 @@ def test_a_run_that_tells_capitals_apart_still_does_when_it_is_continued(parts, 
     second = train(parts["few"], tmp_path / "second", settings=compact(start_from=first, epochs=1))
     upper, lower = Classifier.load(export(second, tmp_path / "bundle").folder).predict_proba(["PIZZA", "pizza"])
     assert second.settings.keep_case and (upper != lower).all()
+
+
+def test_cue_strengths_are_those_of_counting_by_hand():
+    pick = np.random.default_rng(0)
+    texts = [" ".join(pick.choice(list("abcdefgh"), pick.integers(1, 9))) for _ in range(300)]
+    cells = np.array([["a" in text, "b" in text and "c" in text, pick.random() < 0.2] for text in texts])
+    tokenizer = learn_word_pieces(texts, 4000)
+    windows = Windower(tokenizer, Manifest(("x",), (0.5,)))(texts)
+    found = cue_strengths(windows, as_labels(cells), tokenizer.get_vocab_size()).toarray()
+    for word in "abh":
+        rows = cells[[word in text for text in texts]]
+        excess = (rows.sum(0) - 0.5 - len(rows) * cells.mean(0)).clip(min=0)
+        assert found[tokenizer.token_to_id(word)] == pytest.approx(np.sqrt(excess / (len(rows) + 3)), abs=1e-3)
+
+
+def test_many_labels_with_few_rows_each_gain_from_the_head_start(table, compact, tmp_path):
+    pick = random.Random(0)
+    words = ["".join(pick.choices("abcdefghijklmnopqrstuvwxyz", k=6)) for _ in range(300)]
+    tags = [pick.sample(words[:100], 2) for _ in range(700)]
+    rows = table([{"text": " ".join(own + pick.sample(words[100:], 4)), "tags": ",".join(own)} for own in tags])
+    started, plain = (
+        train(rows, tmp_path / str(start), settings=compact(epochs=1, head_start=start)).scores["micro_f1"]
+        for start in (True, False)
+    )
+    assert started > 0.9 and started > plain + 0.2

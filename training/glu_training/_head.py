@@ -40,6 +40,8 @@ def start_head(model: Model, examples: Examples, prior: Tensor, settings: TrainS
             weight[seen] = directions[seen]
             bias[seen] -= directions[seen] @ features.mean(0)
     layer.weight[new], layer.bias[new] = weight[new], bias[new]
+    if settings.head_start and new.all():
+        model.head_start(examples.windows, examples.labels)
 
 
 def _probe_rows(examples: Examples, seed: int) -> np.ndarray:

@@ -48,7 +48,7 @@ class TrainSettings:
     epochs: int | None = None
     learning_rate: float | None = None
     head_rate_factor: float | None = None  # how many times faster than the encoder the new output layer learns
-    head_start: bool = True  # start the output layer from a few rows of each label, and not at random
+    head_start: bool = True  # start the new weights from the rows of each label, and not at random
     batch_size: int | None = None  # rows a step, on each process
     loss: str | None = None
     dropout: float | None = None  # before the output layer

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple, Self
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from glu_fast.core.labels import Labels
 from glu_serving.errors import GluError
 from glu_serving.manifest import Manifest, Task
+from glu_serving.windows import Windows
 
 from ..settings import TrainSettings
 
@@ -74,6 +76,9 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def load(cls, folder: Path, trust_remote_code: bool = False) -> Self:
         """Read the model that `save` wrote."""
+
+    def head_start(self, windows: Windows, labels: Labels) -> None:
+        """Move a new model's first weights toward these texts' labels, if its kind has a quick way to."""
 
     def rename_labels(self, labels: tuple[str, ...]) -> None:
         """Take note that `output` has been resized to these labels."""

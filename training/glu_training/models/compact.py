@@ -16,10 +16,13 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
+from glu_fast.core.labels import Labels
 from glu_serving.manifest import Manifest, Task
 from glu_serving.tokens import Tokeniser
+from glu_serving.windows import Windows
 
 from ..settings import TrainSettings
+from ._cue_words import cue_strengths
 from ._word_pieces import MOST_PARTS, PAD_ID, learn_word_pieces, token_parts
 from .base import Model, NewModel, Purpose
 
@@ -33,6 +36,9 @@ _SAMPLE_CHARACTERS = 20_000_000  # that the vocabulary is learnt from
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 32, 512
 _UNREAD_SHARE = 0.01  # of training texts, so that a text without words gets the labels' usual shares
 _VECTOR_RATE_FACTOR = 6.0  # a token is in few batches, so its vector takes longer steps than the other weights
+_FEW_LABELS = 48  # up to here, narrow vectors are enough, and training finds each label's words by itself
+_COLUMNS_A_LABEL = 4  # of the vectors, that stand for it at the start
+_CUE_HEIGHT, _CUE_WEIGHT = 2.0, 1.0  # a sure cue's first value in those columns, and the label's weight on each
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +90,11 @@ class TokenVectors(nn.Module):
     def table(self) -> Tensor:
         """Every token's vector."""
         return self(torch.arange(len(self.parts), device=self.parts.device))
+
+    @torch.no_grad()
+    def add(self, vectors: Tensor) -> None:
+        """Add a vector to each token's. The longer tokens that contain it get a share too."""
+        self.of_parts.weight += vectors * (self.parts >= 0).sum(1, keepdim=True).sqrt() / _VECTOR_RATE_FACTOR
 
     def summed(self) -> dict[str, Tensor]:
         """The state of a module with the same vectors, in which each token is its own only part."""
@@ -167,6 +178,23 @@ class Compact(Model):
         """A teacher's scores say more than labels do, so a student takes longer to overfit."""
         return min(30, max(2, round((1200 if taught else 700) / math.sqrt(rows))))
 
+    @torch.no_grad()
+    def head_start(self, windows: Windows, labels: Labels) -> None:
+        """Give each label a few random columns, and raise those in the vectors of the tokens that point to it.
+
+        A text's peaks then hold the columns of all its likely labels, as a Bloom filter holds its members. From random
+        weights, hundreds of labels would each need more steps to find their words than their few rows give.
+        """
+        n_labels, shape = len(labels.names), self.shape
+        if n_labels <= _FEW_LABELS:
+            return
+        columns = torch.rand(n_labels, shape.width).topk(_COLUMNS_A_LABEL).indices
+        cues, vectors = cue_strengths(windows, labels, shape.tokens), np.zeros((shape.tokens, shape.width), np.float32)
+        for label_columns in columns.T.numpy():
+            np.maximum.at(vectors, (cues.row, label_columns[cues.col]), cues.data.astype(np.float32))
+        self.embedding.add(_CUE_HEIGHT * torch.from_numpy(vectors))
+        self.output.weight[torch.arange(n_labels)[:, None], columns] += _CUE_WEIGHT
+
     def defaults(self, task: Task, rows: int) -> dict[str, Any]:
         return {
             "learning_rate": 3e-3,
@@ -197,7 +225,7 @@ def _even_sample(texts: Sequence[str]) -> Sequence[str]:
 
 def _shape_for(labels: int) -> Shape:
     """More labels have more key words, so they get wider vectors. The vocabulary takes the bytes that are left."""
-    shape = Shape(labels=labels, tokens=0, width=64 if labels <= 48 else 128 if labels <= 200 else 192)
+    shape = Shape(labels=labels, tokens=0, width=64 if labels <= _FEW_LABELS else 128 if labels <= 200 else 192)
     dense_weights = shape.pooled * shape.hidden + (shape.pooled + shape.hidden) * labels
     room = (_BUNDLE_BYTES - 4 * dense_weights) // (shape.width + _BYTES_A_SPELLING)
     return replace(shape, tokens=min(_MOST_TOKENS, max(_FEWEST_TOKENS, room)))
