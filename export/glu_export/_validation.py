@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glu_fast.evaluation import Evaluation, PrecisionThresholds, precision_thresholds, score_model
+from glu_fast.evaluation import ENOUGH_ROWS, Evaluation, PrecisionThresholds, precision_thresholds, score_model
 from glu_fast.tables import Dataset
 from glu_serving.classifier import Classifier
 from glu_serving.decisions import decide
@@ -51,6 +51,16 @@ def compare(exact: Scored, lowered: Scored, manifest: Manifest) -> Validation:
     changed = float((first != second).any(axis=1).mean())
     before, after = exact.evaluation, lowered.evaluation
     return Validation(len(first), before.macro_f1, after.macro_f1, before.micro_f1, after.micro_f1, changed)
+
+
+def loss_beyond_luck(exact: Scored, lowered: Scored) -> float:
+    """The fall in the mean F1 of the labels that have enough rows, or of all labels if none has.
+
+    One changed answer can halve the F1 of a label with a few rows, and so move macro-F1 by more than a bundle may lose.
+    """
+    before, after = exact.evaluation, lowered.evaluation
+    enough = before.support >= ENOUGH_ROWS
+    return float((before.f1 - after.f1)[enough].mean()) if enough.any() else before.macro_f1 - after.macro_f1
 
 
 def raise_thresholds(scored: Scored, valid: Dataset, manifest: Manifest, least: float) -> PrecisionThresholds:

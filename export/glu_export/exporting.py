@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ._source import Source
 
 _log = logging.getLogger(__name__)
+_USUAL_F1_LOSS = 0.01
 _MOST_ROWS_FOR_A_PROFILE = 2000
 
 
@@ -40,7 +41,7 @@ def export(
     min_precision: float | None = None,
     valid: Any = None,
     options: ReadOptions | None = None,
-    max_f1_loss: float = 0.01,
+    max_f1_loss: float | None = None,
     task: Task | None = None,
     pair: bool = False,
     trust_remote_code: bool = False,
@@ -56,7 +57,8 @@ def export(
         min_precision: Raise the thresholds until this share of each label's predictions is right on `valid`.
         valid: Labelled rows, as files, a data frame or a `Dataset`; by default the run's validation rows.
         options: How to read `valid` and `vocabulary_from`.
-        max_f1_loss: How much macro-F1 on `valid` a lower precision and trimming may lose together.
+        max_f1_loss: How much macro-F1 on `valid` a lower precision and trimming may lose together. By default
+            that is 0.01, and a loss that comes only from labels with under ten validation rows is put down to luck.
         task: "multilabel" or "single-label", for a Hugging Face model. A run knows.
         pair: Whether a Hugging Face model reads pairs of texts. A run knows.
     """
@@ -113,12 +115,12 @@ class _Request:
     precision: Precision
     trim: bool
     min_precision: float | None
-    max_f1_loss: float
+    max_f1_loss: float | None
 
     def __post_init__(self) -> None:
         if self.precision not in get_args(Precision):
             raise GluError(f"The precision must be fp32, int8 or fp16; got {self.precision!r}.")
-        if not self.max_f1_loss >= 0:
+        if self.max_f1_loss is not None and not self.max_f1_loss >= 0:
             raise GluError(f"The macro-F1 loss to allow must be 0 or more; got {self.max_f1_loss}.")
         if self.min_precision is not None and not 0 < self.min_precision < 1:
             raise GluError(f"--min-precision must be above 0 and below 1, such as 0.9; got {self.min_precision}.")
@@ -174,7 +176,7 @@ def _finish(converted: Converted, source: Source, request: _Request, rows: Datas
     from glu_serving import drift
 
     from ._other_runtimes import probes
-    from ._validation import compare, raise_thresholds, score
+    from ._validation import compare, loss_beyond_luck, raise_thresholds, score
 
     manifest = converted.bundle.manifest
     profile = source.run.profile if source.run else None
@@ -183,8 +185,10 @@ def _finish(converted: Converted, source: Source, request: _Request, rows: Datas
         _log.info("Scoring %s validation rows.", f"{len(rows):,}")
         scored = score(converted.classifier, rows)
         if request.lossy_flags:
-            validation = compare(score(converted.exact, rows), scored, manifest)
-            _check_loss(validation, request)
+            exact = score(converted.exact, rows)
+            validation = compare(exact, scored, manifest)
+            if request.max_f1_loss is not None or loss_beyond_luck(exact, scored) > _USUAL_F1_LOSS:
+                _check_loss(validation, request)
         if request.min_precision is not None:
             raised = raise_thresholds(scored, rows, manifest, request.min_precision)
             manifest = replace(manifest, thresholds=tuple(raised.thresholds))
@@ -201,11 +205,12 @@ def _finish(converted: Converted, source: Source, request: _Request, rows: Datas
 
 def _check_loss(validation: Validation, request: _Request) -> None:
     before, after = validation.macro_f1_fp32, validation.macro_f1
-    if before - after > request.max_f1_loss:
+    allowed = _USUAL_F1_LOSS if request.max_f1_loss is None else request.max_f1_loss
+    if before - after > allowed:
         advice = "name more texts with --vocabulary-from" if request.trim else "export in fp32"
         raise GluError(
             f"With {' and '.join(request.lossy_flags)}, validation macro-F1 falls from {before:.4f} to {after:.4f}, by "
-            f"more than {request.max_f1_loss:g}, and the labels of {validation.changed:.1%} of texts change. "
+            f"more than {allowed:g}, and the labels of {validation.changed:.1%} of texts change. "
             f"Nothing was written; {advice}, or allow more with --max-f1-loss."
         )
 

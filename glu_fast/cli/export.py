@@ -43,7 +43,9 @@ def export(
         list[str] | None,
         typer.Option(metavar="DATA", help="Labelled rows for the checks. The run's own if left out."),
     ] = None,
-    max_f1_loss: Annotated[float, typer.Option(metavar="X", help="The macro-F1 that the bundle may lose.")] = 0.01,
+    max_f1_loss: Annotated[
+        float | None, typer.Option(metavar="X", help="The macro-F1 that the bundle may lose.  [default: 0.01]")
+    ] = None,
     task: Annotated[
         str | None, typer.Option(metavar="NAME", help="The Hugging Face model's task: multilabel or single-label.")
     ] = None,

@@ -9,6 +9,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         "._dataset": ["Dataset", "Table"],
         "._frames": ["is_paths", "rereadable"],
         "._label_detection": ["NoLabelsError"],
+        "._label_names": ["with_names_inside"],
         "._loading": ["gather_labels", "read_dataset", "read_scan", "read_table"],
         "._part": ["Batch", "FilePart"],
         "._passes": ["Survey", "read_rows", "scan_datasets", "survey"],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,13 @@ def read_label_names(options: ReadOptions) -> dict[str, str]:
             raise GluError(f"{source} has {listing(repeated)} more than once.")
     check_label_count(len(pairs))
     return {str(label_id): name for label_id, name in sorted(pairs)}
+
+
+def with_names_inside(options: ReadOptions) -> ReadOptions:
+    """The same options, which no longer need their file of names."""
+    if options.names_file is None:
+        return options
+    return replace(options, label_names=json.dumps(read_label_names(options), ensure_ascii=False))
 
 
 def _content(options: ReadOptions) -> Any:

@@ -10,6 +10,7 @@ from glu_export import export
 from glu_export._compact import compact_graph
 from glu_export._graph import split_weights
 from glu_fast.core.labels import as_labels
+from glu_fast.tables import ReadOptions
 from glu_serving import Classifier
 from glu_serving.bundle import Bundle
 from glu_serving.errors import GluError
@@ -206,3 +207,16 @@ def test_many_labels_with_few_rows_each_gain_from_the_head_start(table, compact,
         for start in (True, False)
     )
     assert started > 0.9 and started > plain + 0.2
+
+
+def test_a_bundle_remembers_the_names_of_label_ids_without_their_file(table, compact, tmp_path):
+    pick, names = random.Random(0), tmp_path / "names.txt"
+    names.write_text("food\nsport\n")
+    ids = [pick.randrange(2) for _ in range(300)]
+    rows = table([{"text": f"{('pizza', 'tennis')[i]} {pick.random()}", "label": i} for i in ids])
+    run = train(rows, tmp_path / "run", options=ReadOptions(label_names=names), settings=compact(epochs=3))
+    bundle = export(run, tmp_path / "bundle").folder
+    names.unlink()
+    result = evaluate(bundle, rows)[str(bundle)]
+    assert result.labels == ("food", "sport") and result.support.tolist() == [ids.count(0), ids.count(1)]
+    assert str(tmp_path) not in (bundle / "bundle.json").read_text()

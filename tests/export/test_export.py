@@ -5,13 +5,15 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pandas
 import pytest
 from sklearn.metrics import f1_score, precision_score, recall_score
 
-from glu_export import _int8, _packed, export
+from glu_export import _int8, _packed, _validation, export
+from glu_fast.evaluation import score_model
 from glu_serving import Classifier, GluError
 from glu_serving.bundle import Bundle
 from glu_training import Run
@@ -59,6 +61,24 @@ def test_a_loss_of_f1_is_refused(cli, run, valid, tmp_path, monkeypatch):
     monkeypatch.setattr(_int8, "_round", lambda matrix, *rest: rounding(matrix[::-1], *rest))
     assert "--max-f1-loss" in cli("export", run, "-o", tmp_path / "bundle", "--int8", "--valid", valid, code=1).err
     assert not list(tmp_path.iterdir())
+
+
+def test_one_row_of_a_rare_label_does_not_stop_an_export_by_default(run, valid, texts, tmp_path, monkeypatch):
+    truth = truth_of(valid)
+    truth[np.flatnonzero(truth[:, 2])[2:], 2] = 0
+    frame = pandas.DataFrame({"text": texts} | dict(zip(Run.load(run).labels, truth.T, strict=True)))
+    lowered = truth.astype(np.float32)
+    lowered[truth[:, 2].argmax(), 2] = 0
+    answers = cycle([lowered, truth.astype(np.float32)])
+
+    def score(classifier, rows):
+        scores = next(answers)
+        return _validation.Scored(scores, score_model(classifier, rows, scores=scores))
+
+    monkeypatch.setattr(_validation, "score", score)
+    with pytest.raises(GluError, match=r"falls from 1\.0000 to 0\.8889"):
+        export(run, tmp_path / "strict", precision="int8", valid=frame, max_f1_loss=0.01)
+    assert export(run, tmp_path / "usual", precision="int8", valid=frame).validation.macro_f1 == pytest.approx(8 / 9)
 
 
 def test_one_scale_for_a_whole_batch_is_refused(random_classifier, valid, tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ import torch
 from accelerate import PartialState
 
 from glu_fast.core.arrays import evenly_spaced
+from glu_fast.tables import with_names_inside
 from glu_serving import drift
 from glu_serving.cleaning import Recipe
 from glu_serving.decisions import probabilities
@@ -48,7 +49,7 @@ from .validation import text_keys, whole_text
 
 _log = logging.getLogger(__name__)
 _LIBRARIES = ("glu-fast", "torch", "transformers", "accelerate", "tokenizers", "numpy")
-_ABOUT_FILES = ("label_names", "sheet", "format", "encoding")  # table flags that say nothing of other files
+_ABOUT_FILES = ("sheet", "format", "encoding")  # table flags that say nothing of other files
 
 
 class TrainingJob:
@@ -71,7 +72,7 @@ class TrainingJob:
             self.model, self.tokenizer, pad_id = model_class(kind_of(settings.model)).create(purpose, settings)
         if not settings.keep_case:
             fold_case(self.tokenizer)
-        options = changed_fields(data.valid.options)
+        options = changed_fields(with_names_inside(data.valid.options))
         reading = {name: value for name, value in options.items() if name not in _ABOUT_FILES}
         manifest = Manifest(
             labels=data.labels,

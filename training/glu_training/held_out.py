@@ -92,6 +92,8 @@ def _for_columns(inherited: dict[str, Any], columns: Sequence[str], options: Rea
 
 
 def _announced(dataset: Dataset, inherited: dict[str, Any]) -> Dataset:
+    if "label_names" in inherited:
+        inherited = inherited | {"label_names": "..."}  # there may be thousands
     if inherited:
         _log.info("Reading as the model was trained to: %s", shlex.join(ReadOptions(**inherited).flags()))
     return dataset
