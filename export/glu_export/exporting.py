@@ -211,7 +211,7 @@ def _check_loss(validation: Validation, request: _Request) -> None:
         raise GluError(
             f"With {' and '.join(request.lossy_flags)}, validation macro-F1 falls from {before:.4f} to {after:.4f}, by "
             f"more than {allowed:g}, and the labels of {validation.changed:.1%} of texts change. "
-            f"Nothing was written; {advice}, or allow more with --max-f1-loss."
+            f"Nothing was written; {advice}, or allow more with glu-fast export --max-f1-loss."
         )
 
 
