@@ -10,7 +10,7 @@ from glu_export import export
 from glu_export._compact import compact_graph
 from glu_export._graph import split_weights
 from glu_fast.core.labels import as_labels
-from glu_fast.tables import ReadOptions
+from glu_fast.tables import ReadOptions, read_dataset
 from glu_serving import Classifier
 from glu_serving.bundle import Bundle
 from glu_serving.errors import GluError
@@ -129,6 +129,27 @@ def test_a_run_is_continued_with_a_new_label(compact_run, table, compact, topic_
     run = Run.load(tmp_path)
     applies = run.predict_proba(["today we had some soup near the little house"])[0] >= run.thresholds
     assert {label for label, chosen in zip(run.labels, applies, strict=True) if chosen} == {"food", "home"}
+
+
+def test_on_the_same_rows_a_run_starts_afresh_and_a_student_goes_on_gently(parts, compact, compact_run, tmp_path):
+    def trained(name, **settings):
+        return train(parts["few"], tmp_path / name, valid=parts["valid"], settings=compact(epochs=2, **settings))
+
+    first = trained("first")
+    again = trained("again", start_from=first)
+    np.testing.assert_array_equal(again.predict_proba(ODD), first.predict_proba(ODD))
+    student = trained("student", teacher=compact_run.folder, teacher_budget=600)
+    further = trained("further", start_from=student)
+    assert further.settings.learning_rate == pytest.approx(student.settings.learning_rate / 3)
+    assert further.scores["macro_f1"] > first.scores["macro_f1"] + 0.1
+
+
+def test_the_same_texts_with_only_a_new_label_leave_the_old_labels_known(table, compact, parts, compact_run, tmp_path):
+    rows = [{"text": text, "home": int("house" in text)} for text in read_dataset(parts["train"]).texts.to_pylist()]
+    run = train(table(rows), tmp_path, settings=compact(start_from=compact_run.folder, epochs=2))
+    texts = ["we had pizza today", "they saw some tennis", "the rain again"]
+    np.testing.assert_allclose(run.predict_proba(texts)[:, :3], compact_run.predict_proba(texts), atol=0.15)
+    assert run.settings.learning_rate == compact_run.settings.learning_rate
 
 
 def test_the_vocabulary_repeats_and_spells_new_words(topic_texts):

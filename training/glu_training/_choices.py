@@ -36,10 +36,15 @@ def choose_epochs(settings: TrainSettings, rows: int, budget: int | None = None)
     return settings.epochs or max(default(rows), min(default(budget), math.ceil(_FEWEST_ROWS_SEEN / budget)))
 
 
-def fill_in(settings: TrainSettings, model: Model, task: Task, rows: int) -> TrainSettings:
-    """Give every open setting but the epochs a value, where an epoch has this many rows."""
+def fill_in(settings: TrainSettings, model: Model, task: Task, rows: int, gently: bool = False) -> TrainSettings:
+    """Give every open setting but the epochs a value, where an epoch has this many rows.
+
+    `gently` is for a model that has learnt these rows before.
+    """
     assert settings.epochs
     defaults: dict[str, Any] = {"patience": max(3, settings.epochs // 3)} | model.defaults(task, rows)
+    if gently:
+        defaults["learning_rate"] /= 3
     if settings.teacher:
         defaults["loss"] = "bce"  # the one whose best answer is the teacher's score
     chosen = {name: value for name, value in defaults.items() if getattr(settings, name) is None}

@@ -17,11 +17,13 @@ from glu_serving.manifest import Task
 
 from ._examples import Targets
 from .data import TrainingData
+from .models import model_class
 from .models.base import NewModel
 from .run import Run
 from .settings import TrainSettings
 
 _log = logging.getLogger(__name__)
+_MOST_OF_THE_ROWS = 0.8
 
 
 class Continuation:
@@ -49,6 +51,14 @@ class Continuation:
         for message, columns in (("New labels", np.flatnonzero(self.new)), ("Kept as they are", self.kept)):
             if len(columns):
                 _log.info(f"{message}: {listing([names[column] for column in columns])}.")
+
+    def would_overfit(self, row_keys: np.ndarray) -> bool:
+        """Whether the earlier model has learnt these rows, and is of a kind that a second time would harm."""
+        learnt = self.run.row_keys("train")
+        if not model_class(self.run.kind).overfits_quickly or learnt is None:
+            return False
+        has_old_labels = all(threshold >= 1 for threshold in self.thresholds.values())  # all that were ever predicted
+        return has_old_labels and bool(np.isin(learnt, row_keys).mean() >= _MOST_OF_THE_ROWS)
 
     def model(self) -> NewModel:
         """The earlier model, whose output layer has its row for each old label, and a row to fill for each new one."""

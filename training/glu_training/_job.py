@@ -29,7 +29,7 @@ from glu_serving.windows import Windower
 from . import _workspace
 from ._choices import choose_windows, fill_in, fold_case
 from ._continuing import Continuation
-from ._course import plan_course
+from ._course import Course, plan_course
 from ._examples import Examples
 from ._head import start_head
 from ._long_texts import with_discount
@@ -42,7 +42,7 @@ from .data import TrainingData
 from .hardware import window_logits
 from .losses import Loss
 from .models import kind_of, model_class
-from .models.base import Purpose
+from .models.base import NewModel, Purpose
 from .run import RECORD, ROW_KEYS, UNFINISHED, USED_TOKENS, Epoch, Run
 from .settings import TrainSettings, changed_fields
 from .validation import text_keys, whole_text
@@ -63,13 +63,18 @@ class TrainingJob:
         aspects = data.aspects(self.earlier.run.manifest if self.earlier else None)
         data.corpus.release()
         torch.manual_seed(settings.seed)
-        if self.earlier:
-            self.model, self.tokenizer, pad_id = self.earlier.model()
+        self.fingerprint, self.row_keys = course.fingerprint, text_keys(course.real_texts)  # the texts are let go
+        again = self.earlier is not None and self.earlier.would_overfit(self.row_keys)
+        self.new = np.ones(len(data.labels), bool)  # the labels whose weights have yet to be learnt
+        if self.earlier is None:
+            self.model, self.tokenizer, pad_id = _new_model(data, course, settings, recipe)
+        elif again and (settings.teacher or not self.earlier.run.settings.teacher):  # no teacher's lessons are lost
+            _log.info(f"The data holds the rows that {settings.start_from} learnt, so the weights start afresh.")
+            as_before = replace(settings, dropout=self.earlier.run.settings.dropout)
+            self.model, self.tokenizer, pad_id = _new_model(data, course, as_before, recipe)
         else:
-            whole = list(map(whole_text, course.real_texts))
-            texts = recipe(whole) if recipe else whole
-            purpose = Purpose(data.labels, data.task, data.corpus.pair, texts)
-            self.model, self.tokenizer, pad_id = model_class(kind_of(settings.model)).create(purpose, settings)
+            self.model, self.tokenizer, pad_id = self.earlier.model()
+            self.new = self.earlier.new
         if not settings.keep_case:
             fold_case(self.tokenizer)
         options = changed_fields(with_names_inside(data.valid.options))
@@ -88,11 +93,11 @@ class TrainingJob:
         rule, windows, self.cut = choose_windows(course.texts, self.tokenizer, manifest, limit, settings.max_length)
         self.manifest = replace(manifest, window=rule)
         self.windower = Windower(self.tokenizer, self.manifest)
-        self.fingerprint, self.row_keys = course.fingerprint, text_keys(course.real_texts)  # the texts are let go
         self.examples = Examples(windows, course.labels, course.targets, course.epoch_rows, course.draw)
         kept = self.earlier.thresholds if self.earlier else {}
         self.valid = Validator(data.valid, self.windower, self.manifest, settings.thresholds, output / UNFINISHED, kept)
-        self.settings = fill_in(replace(settings, epochs=course.epochs), self.model, data.task, course.epoch_rows)
+        settings, gently = replace(settings, epochs=course.epochs), again and not self.new.all()
+        self.settings = fill_in(settings, self.model, data.task, course.epoch_rows, gently)
 
     def plan(self) -> dict[str, Any]:
         """All that must be the same for a checkpoint to be continued."""
@@ -118,8 +123,7 @@ class TrainingJob:
         kept = self.earlier.kept.tolist() if self.earlier else ()
         loss = Loss(settings.loss, task, first_epoch.counts, len(first_epoch), kept)
         if last is None:
-            new = self.earlier.new if self.earlier else np.ones(len(self.manifest.labels), bool)
-            start_head(self.model, examples, loss.prior, settings, new)
+            start_head(self.model, examples, loss.prior, settings, self.new)
         objective = Objective(self.model, loss, examples, settings.precision)
         history, best = fit(objective, self.valid, settings, self.output / UNFINISHED, last, check_interrupts)
         if writes:
@@ -186,3 +190,9 @@ class TrainingJob:
             (draft / RECORD).write_text(json.dumps(run.to_dict(), indent=1))
             for entry in draft.iterdir():  # safetensors writes a file that only its owner can read
                 shutil.copymode(draft / RECORD, entry)
+
+
+def _new_model(data: TrainingData, course: Course, settings: TrainSettings, recipe: Recipe | None) -> NewModel:
+    whole = list(map(whole_text, course.real_texts))
+    purpose = Purpose(data.labels, data.task, data.corpus.pair, recipe(whole) if recipe else whole)
+    return model_class(kind_of(settings.model)).create(purpose, settings)

@@ -48,6 +48,7 @@ class Model(nn.Module, ABC):
     reads_pairs = True  # whether it can relate the two texts of a pair
     takes_types = False  # whether it reads `token_type_ids`
     adversarial_step = 0.0  # how far training moves a window's token vectors against the model; 0 for not at all
+    overfits_quickly = False  # whether training on its own rows once more makes it worse
     pretrained = False  # whether what its output layer is given means something before training
 
     @classmethod

@@ -130,6 +130,7 @@ class Compact(Model):
     embedding: TokenVectors
     reads_pairs = False
     adversarial_step = 0.7
+    overfits_quickly = True
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
