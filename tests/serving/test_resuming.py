@@ -48,8 +48,8 @@ def names_in(folder):
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.jsonl.gz", "out.parquet"])
-def test_a_resumed_run_writes_the_same_file_and_scores_only_the_rest(model, pile, tmp_path, monkeypatch, name):
-    whole = predict_files(model.bundle.folder, pile, tmp_path / "whole" / name, all_scores=True)
+def test_a_resumed_run_writes_the_same_file_and_scores_only_the_rest(bundle, model, pile, tmp_path, monkeypatch, name):
+    whole = predict_files(bundle, pile, tmp_path / "whole" / name, all_scores=True)
     interrupt(model, pile, tmp_path / name, all_scores=True)
     assert names_in(tmp_path) == [f".{name}.unfinished", "pile", "whole"]
     scored, start = [], model.start
