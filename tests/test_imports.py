@@ -8,6 +8,8 @@ from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = [ROOT / name for name in ("serving/glu_serving", "glu_fast", "training/glu_training", "export/glu_export")]
 ORDER = [folder.name for folder in FOLDERS]
@@ -76,3 +78,17 @@ assert callable(glu_fast.text.clean) and callable(glu_fast.evaluation.evaluate)
 assert all(getattr(glu_fast, name) for name in dir(glu_fast))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""
+
+
+@pytest.mark.parametrize("command", ["inspect", "split -o parts", "resample -o a.csv", "audit -o a.csv", "compare"])
+def test_the_quick_commands_import_no_library_that_takes_longer_than_their_work(command, tmp_path):
+    rows = (f"word{row} topic{row % 3} other{row % 7},label{row % 3}\n" for row in range(300))
+    (tmp_path / "data.csv").write_text("text,label\n" + "".join(rows))
+    script = """
+import atexit, sys
+from glu_fast.cli import main
+atexit.register(lambda: print(sorted({"pandas", "sklearn", "matplotlib", "torch"} & set(sys.modules))))
+main(sys.argv[1:])
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script, *command.split(), "data.csv"], cwd=tmp_path)
+    assert printed.splitlines()[-1] == b"[]"

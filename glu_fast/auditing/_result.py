@@ -14,7 +14,7 @@ from glu_serving.errors import listing
 
 from .._support.display import Displayed
 from .._support.terminal import counted
-from ..core.arrow import from_strings, take
+from ..core.arrow import from_numpy, from_strings, take
 from ..core.labels import Labels
 from ..inspection.label_faults import Typo, rare_finding, rare_labels, typo_finding
 from ..tables import Dataset
@@ -79,9 +79,9 @@ class Audit(Displayed):
         suggestions = from_strings([join_names(list(sets.names_of(at))) for at in range(len(sets))])
         firsts = self.leaders[rows].astype(np.int64)
         added = {
-            "suspicion": pa.array(self.suspicion[rows].round(4)),
-            "suggested_labels": suggestions.take(set_of_row),
-            "copy_group": pa.array(firsts + 1, mask=np.bincount(self.leaders)[firsts] == 1),
+            "suspicion": from_numpy(self.suspicion[rows].astype(np.float64).round(4)),
+            "suggested_labels": suggestions.take(from_numpy(set_of_row)),
+            "copy_group": from_numpy(firsts + 1, missing=np.bincount(self.leaders)[firsts] == 1),
         }
         return with_new_columns(take(self.dataset.table, rows), added)
 

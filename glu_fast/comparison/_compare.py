@@ -21,6 +21,9 @@ from ..core.compare_limits import FEWEST_ROWS, MOST_LABELS
 from ..core.labels import as_labels
 from ..core.near_copies import NEAR_COPIES, check_near_copies
 from ..core.texts import as_texts
+from ..glu.executors import LocalExecutor
+from ..glu.passes import select_rows
+from ..glu.sources import held_parts
 from ..samplers.methods import Resampling
 from ..splitting import split_groups, stratified_split
 from ._results import Candidate, Comparison
@@ -195,7 +198,7 @@ def _try_all(
 
     add(shuffled)
     for rule in rules:
-        rows = replace(rule, seed=seed).sampler(n_jobs=n_jobs).fit(*train).sample_indices_
+        rows = _kept_rows(train, replace(rule, seed=seed), n_jobs)
         add(rows)
         add(shuffled[: len(rows)])
     halves = stratified_split(held_out.labels, (0.5, 0.5), random_state=seed)
@@ -207,6 +210,12 @@ def _try_all(
     trials = track(thread_map(attempt, distinct.values(), n_jobs), title, len(distinct))
     by_key = dict(zip(distinct, trials, strict=True))
     return [by_key[key] for key in keys]
+
+
+def _kept_rows(rows: LabelledTexts, rule: Resampling, n_jobs: int | None) -> np.ndarray:
+    if rule.method == "glu":  # its estimator would import scikit-learn, which takes as long as a small comparison
+        return select_rows(held_parts(*rows, n_jobs), rule.rule(), LocalExecutor(n_jobs)).positions
+    return rule.sampler(n_jobs).fit(*rows).sample_indices_
 
 
 def _candidate(rule: Resampling, trials: Sequence[Trial], at_random: Sequence[Trial], whole: Candidate) -> Candidate:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from glu_serving.decisions import probabilities
 
+from ..core.arrow import from_numpy
 from ..core.labels import Labels
 from ..core.vectors import Tfidf
 from ..evaluation import evaluate, tune_thresholds
@@ -23,7 +24,7 @@ class LabelledTexts(NamedTuple):
 
     def take(self, rows: np.ndarray) -> LabelledTexts:
         """The rows at these positions."""
-        return LabelledTexts(self.texts.take(rows), self.labels.take(rows))
+        return LabelledTexts(self.texts.take(from_numpy(rows)), self.labels.take(rows))
 
 
 class Trial(NamedTuple):

@@ -91,12 +91,13 @@ def to_numpy(column: Column) -> np.ndarray:
     return np.from_dlpack(array) if len(array) else np.zeros(0, f"i{array.type.byte_width}")
 
 
-def from_numpy(values: np.ndarray) -> pa.Array:
-    """An array of whole numbers, or of booleans."""
+def from_numpy(values: np.ndarray, missing: np.ndarray | None = None) -> pa.Array:
+    """An array of booleans, or of 64-bit floats or whole numbers. It is null where the mask `missing` is true."""
     if values.dtype == bool:
-        return from_numpy(values.view(np.uint8)).cast(pa.bool_())
-    data = pa.py_buffer(np.ascontiguousarray(values, np.int64))
-    return pa.Array.from_buffers(pa.int64(), len(values), [None, data])
+        return from_numpy(values.view(np.uint8), missing).cast(pa.bool_())
+    values = np.ascontiguousarray(values, np.float64 if values.dtype.kind == "f" else np.int64)
+    valid = None if missing is None else from_numpy(~missing).buffers()[1]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, pa.py_buffer(values)])
 
 
 def from_strings(values: Sequence[str | None]) -> pa.LargeStringArray:

@@ -60,8 +60,8 @@ def explanation_column(model: Classifier, texts: list[Text]) -> dict[str, pa.Arr
 
 
 def _floats(scores: np.ndarray) -> pa.Array:
-    """To six decimals. `pa.array` would import pandas, which takes as long as loading the model."""
-    return pa.Array.from_buffers(pa.float64(), len(scores), [None, pa.py_buffer(scores.astype(np.float64).round(6))])
+    """To six decimals."""
+    return from_numpy(scores.astype(np.float64).round(6))
 
 
 def renamed_apart(added: pa.Table, taken: Sequence[str]) -> pa.Table:
