@@ -21,6 +21,7 @@ SPEED = (
     "bundles",
     "http_serving",
     "prediction",
+    "features",
 )
 
 if __name__ == "__main__":

@@ -5,9 +5,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import chain
 from pathlib import Path
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 
 DATA = Path(os.environ.get("GLU_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
 CACHE = Path(__file__).resolve().parent / "cache"  # generated corpora and models; not committed
@@ -55,5 +57,5 @@ def show(title, header, rows):
         return f"{value:,}" if isinstance(value, int) else str(value)
 
     print(f"\n### {title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(cell, row)) + " |", flush=True)
