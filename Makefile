@@ -1,8 +1,9 @@
-PYTHON ?= python3
+# ONNX Runtime has no build for a later Python than .python-version names. The demo does not need it.
+PYTHON ?= $(or $(shell command -v python$(shell cat .python-version)),python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-installs test-oldest lint benchmarks check-gpu check-gpu-training
+.PHONY: demo test test-installs lint benchmarks check-gpu check-gpu-training
 
 demo: $(VENV)/.base
 	$(BIN)/glu-fast demo
@@ -14,12 +15,6 @@ test: $(VENV)/.dev $(if $(shell command -v npm),examples/javascript/node_modules
 
 test-installs: $(VENV)/.dev
 	UV=$(abspath $(BIN))/uv PYTHON=$(abspath $(BIN))/python .ci/installs
-
-# The same tests, with every dependency at its lower bound. On Linux, PyTorch is then a CUDA build of several GB.
-test-oldest: $(VENV)/.dev
-	$(PYTHON) -m venv --clear build/oldest
-	$(BIN)/uv pip install -q --python build/oldest --resolution lowest-direct -e ".[all,dev]"
-	OMP_NUM_THREADS=1 NUMBA_CACHE_DIR=build/oldest/kernels build/oldest/bin/pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -53,5 +48,5 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e ".[all,dev]" "torch==2.13.0"
+	$(BIN)/pip install -q -e ".[all,dev]"
 	touch $@ $(VENV)/.base

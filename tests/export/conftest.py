@@ -13,8 +13,9 @@ ARCHITECTURES = {
     "roberta": SIZES | {"type_vocab_size": 1},
     "xlm-roberta": SIZES | {"type_vocab_size": 1},
     "electra": SIZES | {"embedding_size": 16},
-    "albert": SIZES | {"embedding_size": 16},  # this one and the next go through Optimum unchanged
+    "albert": SIZES | {"embedding_size": 16},  # this one and the next two go through Optimum unchanged
     "mpnet": SIZES,
+    "deberta-v2": SIZES | {"relative_attention": True, "position_buckets": 8, "pos_att_type": ["p2c", "c2p"]},
 }
 
 

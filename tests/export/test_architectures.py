@@ -9,7 +9,7 @@ from glu_export import export
 from glu_serving import Classifier
 from glu_training import TrainSettings, train
 
-ARCHITECTURES = ["bert", "distilbert", "roberta", "xlm-roberta", "electra", "albert", "mpnet"]
+ARCHITECTURES = ["bert", "distilbert", "roberta", "xlm-roberta", "electra", "albert", "mpnet", "deberta-v2"]
 
 
 def pipeline_scores(folder, inputs, labels):

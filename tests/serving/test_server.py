@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -26,7 +26,7 @@ from glu_serving.drift import profile
 
 
 def client_of(model, **settings):
-    return httpx.AsyncClient(transport=httpx.ASGITransport(create_app(model, **settings)), base_url="http://test")
+    return httpx2.AsyncClient(transport=httpx2.ASGITransport(create_app(model, **settings)), base_url="http://test")
 
 
 def ask(model, method="POST", path="/predict", settings=None, **request):
@@ -225,7 +225,7 @@ def test_work_stops_for_clients_that_have_left(model):
         left.set()
         await asyncio.gather(*calls)
         gated.gate.set()
-        client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://test")
+        client = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://test")
         assert (await client.post("/predict", json={"inputs": "soup"})).status_code == 200
         return samples_of((await client.get("/metrics")).text)
 
@@ -360,7 +360,7 @@ def test_sigterm_finishes_an_accepted_request(bundle, command):
         connection.putrequest("POST", "/predict?text=secret")
         connection.putheader("Content-Length", len(body))
         connection.endheaders(body[:5])
-        assert httpx.get(f"http://127.0.0.1:{port}/health", timeout=60, trust_env=False).status_code == 200
+        assert httpx2.get(f"http://127.0.0.1:{port}/health", timeout=60, trust_env=False).status_code == 200
         process.terminate()
         time.sleep(0.5)  # the shutdown is under way while half of the body is missing
         connection.send(body[5:])
@@ -387,7 +387,7 @@ runpy.run_module("glu_serving", run_name="__main__")
     with running("-c", script, bundle, "--device", "cpu") as (_, port), ExitStack() as stack:
         silent = [stack.enter_context(socket.create_connection(("127.0.0.1", port), 60)) for _ in range(200)]
         silent[-1].sendall(b"POST /predict HTTP/1.1\r\nHost: unfinished")
-        answer = httpx.post(f"http://127.0.0.1:{port}/predict", json={"inputs": "soup"}, timeout=60, trust_env=False)
+        answer = httpx2.post(f"http://127.0.0.1:{port}/predict", json={"inputs": "soup"}, timeout=60, trust_env=False)
         assert chosen(answer.json()) == {"food"}
         assert all(map(is_closed, silent))
 

@@ -25,6 +25,10 @@ PROBLEM_TYPES: dict[Task, str] = {  # what transformers calls each task
     "multilabel": "multi_label_classification",
     "single-label": "single_label_classification",
 }
+_OLD_TRANSFORMERS = transformers.__version__.startswith("4.")  # Optimum's exporter allows no later one
+
+if _OLD_TRANSFORMERS and not hasattr(torch.jit, "script"):
+    torch.jit.script = lambda function: function  # DeBERTa's code cannot be imported without this former decorator
 
 
 class Encoder(Model):
@@ -149,7 +153,7 @@ def load_config(name: str, trust_remote_code: bool = False) -> Any:
     """A model's configuration. transformers 4 would ignore the rotary settings as version 5 saves them."""
     config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trust_remote_code)
     saved = getattr(config, "rope_parameters", None)
-    if not saved or not transformers.__version__.startswith("4."):
+    if not saved or not _OLD_TRANSFORMERS:
         return config
     by_layer = {"full_attention": "global_rope_theta", "sliding_attention": "local_rope_theta"}
     if "rope_theta" in saved and hasattr(config, "rope_theta"):
