@@ -35,8 +35,10 @@ def test_it_learns_words_and_phrases(compact_run, compact_bundle, parts):
     assert list(model.predict("we had no pizza today with rain")) == ["weather"]
 
 
-def test_a_text_without_words_gets_about_the_labels_usual_shares(compact_run):
-    assert compact_run.predict_proba([""]).max() < 0.8
+def test_a_text_without_words_gets_about_the_labels_usual_shares(data, compact, tmp_path):
+    reviews = read_dataset(data / "hoasa/train_preprocess.csv", ReadOptions(labels="ac..wifi", absent="neut"))
+    run = train(reviews, tmp_path, settings=compact(epochs=8))
+    np.testing.assert_allclose(run.predict_proba([""])[0], reviews.labels.counts / len(reviews), atol=0.25)
 
 
 def test_the_adversary_moves_each_window_uphill_by_its_step_and_leaves_padding():
