@@ -51,7 +51,7 @@ def tokenising():
     for kind, name in {"WordPiece": WORDPIECE, "Unigram": UNIGRAM}.items():
         content = Path(hf_hub_download(name, "tokenizer.json")).read_text("utf-8")
         for corpus, texts in corpora.items():
-            plain, first, again = map(min, tokenise_once(content, texts), tokenise_once(content, texts))
+            plain, first, again = map(min, tokenise_once(content, texts), tokenise_once(content, texts), strict=True)
             rows.append([kind, corpus, len(texts), plain, first, f"{plain / first:.1f}x", again])
     header = ["tokenizer", "texts", "count", "tokenizers", "glu-fast, freshly loaded", "speed", "with every word known"]
     show("Tokenising, in microseconds of CPU a text", header, rows)

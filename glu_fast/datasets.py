@@ -1,7 +1,5 @@
 """A synthetic review corpus, for trying glu-fast without a download."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 

@@ -1,7 +1,5 @@
 """The quick model: one logistic regression a label, as scikit-learn's `LogisticRegression(C=3)` would fit it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Train, validation and test parts with even label shares, and with no text on both sides."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -248,7 +246,7 @@ def _grouping_columns(columns: Sequence[str], group: str | None) -> list[str]:
 def _group_keys(groups: Any, n_rows: int) -> np.ndarray:
     try:
         column = groups if isinstance(groups, pa.Array | pa.ChunkedArray) else pa.array(groups, from_pandas=True)
-    except (pa.ArrowException, TypeError):
+    except pa.ArrowException, TypeError:
         raise GluError("groups must be one value a row, all numbers or all strings.") from None
     if len(column) != n_rows:
         raise GluError(f"groups has {len(column):,} values, but y has {n_rows:,} rows.")
@@ -258,7 +256,7 @@ def _group_keys(groups: Any, n_rows: int) -> np.ndarray:
 def _shares(sizes: Sequence[float]) -> np.ndarray:
     try:
         shares = np.array(sizes, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         shares = np.zeros(0)
     if shares.ndim != 1 or not (shares >= 0).all() or not np.isclose(shares.sum(), [1, 100], rtol=0.011).any():
         raise GluError(f"The sizes must be shares that add up to 1, such as 0.8, 0.1, 0.1; got {sizes}.")

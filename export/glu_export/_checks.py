@@ -1,7 +1,5 @@
 """What a graph must show on made-up texts before its bundle is written."""
 
-from __future__ import annotations
-
 import random
 from dataclasses import replace
 from typing import Any
@@ -69,7 +67,7 @@ def _together_and_alone(classifier: Classifier, texts: list[Text]) -> np.ndarray
     try:
         alone = np.concatenate([classifier.predict_proba([text]) for text in texts])
         return np.stack([classifier.predict_proba(texts), alone])
-    except (GluError, MemoryError):
+    except GluError, MemoryError:
         raise
     except Exception as error:  # ONNX Runtime's errors have no narrower base class
         raise GluError(f"The ONNX graph of this model does not run: {' '.join(str(error).split())}") from error

@@ -1,7 +1,5 @@
 """The compact model's ONNX graph, written node by node. A traced one would not multiply bytes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

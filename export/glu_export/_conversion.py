@@ -1,7 +1,5 @@
 """From a source to a bundle in memory, one checked step at a time."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """From a torch module to an ONNX graph, and from the graph to a bundle's two files."""
 
-from __future__ import annotations
-
 import copy
 import tempfile
 import warnings
@@ -60,7 +58,7 @@ def _trace_with_optimum(transformer: Any, axes: dict[str, dict[int, str]], path:
         constructor = TasksManager.get_exporter_config_constructor(
             "onnx", transformer, task="text-classification", library_name="transformers"
         )
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return False
     # Optimum's description of the architecture, but with the inputs that the model was trained on.
     config = type("Config", (constructor.func,), {"inputs": axes})(transformer.config, **constructor.keywords)

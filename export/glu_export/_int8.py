@@ -3,8 +3,6 @@
 ONNX Runtime's dynamic quantisation takes one scale for a whole batch, so a text's labels depend on its batch mates.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

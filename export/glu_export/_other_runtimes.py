@@ -1,7 +1,5 @@
 """What a bundle holds for programs that are not glu-fast."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any

@@ -4,8 +4,6 @@ Padding is dropped before the dense layers and put back only for attention. The 
 token, which is all that the classifier reads. Both are exact.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import torch

@@ -1,7 +1,5 @@
 """Opening what an export is given, before PyTorch is imported: the run, the labelled rows and the further texts."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

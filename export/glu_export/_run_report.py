@@ -1,7 +1,5 @@
 """The one page that `glu-fast run` writes."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
 

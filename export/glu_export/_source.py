@@ -1,7 +1,5 @@
 """What is exported: a run, or any Hugging Face sequence classifier."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import torch

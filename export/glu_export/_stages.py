@@ -1,7 +1,5 @@
 """The folder of `run`: one process at a time, and a record of the stages that have finished."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Callable, Iterator
@@ -28,7 +26,7 @@ class Stages:
         self._path, self._force = folder / _RECORD, force
         try:
             stored = dict(json.loads(self._path.read_bytes())) if self._path.is_file() else {"format_version": _FORMAT}
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise GluError(f"{self._path} is damaged. Delete it, and start afresh with --force.") from None
         self.format = stored.pop("format_version", 1)
         if self.format > _FORMAT:

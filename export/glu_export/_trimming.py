@@ -1,7 +1,5 @@
 """Choosing the tokens that a bundle keeps, and cutting the others out of its graph."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import chain

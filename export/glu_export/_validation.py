@@ -1,7 +1,5 @@
 """What is measured on labelled rows: the F1 that a bundle loses, and thresholds for a least precision."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The whole path in one call: split, resample, train, export, and evaluate the bundle."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 from dataclasses import dataclass, replace

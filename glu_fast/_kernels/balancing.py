@@ -1,7 +1,5 @@
 """The rounds of ML-ROS, in each of which every minority label still in play copies one of its rows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .jit import kernel

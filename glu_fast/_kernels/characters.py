@@ -1,18 +1,14 @@
 """What this Python's Unicode data says of each code point, as arrays that kernels can read."""
 
-from __future__ import annotations
-
 import threading
 import unicodedata
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from glu_serving import scripts
-
-T = TypeVar("T")
 
 TABLE_SIZE = 0x34000  # no word character lies above
 TAGS = 0xE0000  # from here, the assigned code points are tags and variation selectors, which case rules ignore
@@ -54,7 +50,7 @@ class PlainForms(NamedTuple):
     starts: np.ndarray
 
 
-def _once(build: Callable[[], T]) -> Callable[[], T]:
+def _once[T](build: Callable[[], T]) -> Callable[[], T]:
     """`cache`, under which a second thread waits for the table instead of building it too."""
     cached, lock = cache(build), threading.Lock()
 

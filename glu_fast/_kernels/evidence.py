@@ -1,7 +1,5 @@
 """Walk a block label by label: count the rows that have each term, and add up each row's weights."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .jit import kernel

@@ -1,7 +1,5 @@
 """Group equal rows of a sparse 0/1 matrix."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .hashing import mix

@@ -1,7 +1,5 @@
 """64-bit content hashes, which settle every tie so that results do not depend on row order."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .intrinsics import fold_multiply, load_word

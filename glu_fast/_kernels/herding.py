@@ -1,7 +1,5 @@
 """Herding: pick rows whose running sum tracks their bucket's mean vector."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .jit import kernel

@@ -1,7 +1,5 @@
 """Wide loads and bit instructions that Numba has no Python spelling for. LLVM compiles them for any CPU."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from llvmlite import ir

@@ -1,7 +1,5 @@
 """The one way kernels are compiled: lazily, without the GIL, and cached where a folder is writable."""
 
-from __future__ import annotations
-
 import functools
 import logging
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """L2-regularised logistic regression for a block of labels at once, by coordinate ascent on the dual."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .jit import kernel

@@ -5,8 +5,6 @@ bucket are compared. An entry is a uint64 with the band's value in its top half 
 that sorting entries gathers the buckets. Nothing here reads a KEY, so sketches may come without that word.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from .hashing import mix

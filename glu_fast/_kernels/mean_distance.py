@@ -1,7 +1,5 @@
 """The mean distance from a row to all rows of other label sets, as in the GLU paper's worked example."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .jit import kernel

@@ -5,8 +5,6 @@ win. Float32 cosines only shortlist: every pair that could win, given their wors
 exactly. The winning keys therefore depend on neither the blocks, nor the order of columns, nor the other queries.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

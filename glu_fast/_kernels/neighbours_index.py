@@ -1,7 +1,5 @@
 """Measure sparse rows, and index blocks of reference rows by column."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .intrinsics import count_bits

@@ -3,8 +3,6 @@
 BLAS does the same, but at half the speed wherever it does not recognise a processor that has AVX-512.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

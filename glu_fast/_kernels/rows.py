@@ -1,7 +1,5 @@
 """Copy and measure the rows that GLU's passes hold."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .hashing import _ODD, mix

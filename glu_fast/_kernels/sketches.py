@@ -11,8 +11,6 @@ A sketch is a row of six uint64:
                for an empty text.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from .characters import GRAM_LETTER, INVISIBLE, LETTER, MARK, POINT_BITS, SPACE, SYMBOL, TABLE_SIZE

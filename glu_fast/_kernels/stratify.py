@@ -4,8 +4,6 @@ Units are rows of a sparse matrix of counts: unit u has `weights[at]` rows with 
 `starts[u]` to `starts[u + 1]`. The last label is one that every row has, so its count in a part is that part's size.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from .jit import kernel

@@ -11,8 +11,6 @@ A term is known by a 64-bit hash, its key. A term table gives keys consecutive i
 `slots` is an open-addressing index of id + 1 that is never more than a quarter full.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

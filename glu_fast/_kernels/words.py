@@ -1,7 +1,5 @@
 """Counting the words of texts."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .characters import TABLE_SIZE, WHOLE_WORD, word_shares

@@ -1,7 +1,5 @@
 """How a result shows itself: in a line, as a table in a notebook, and as a data frame."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from html import escape
 from importlib.util import find_spec

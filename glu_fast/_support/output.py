@@ -1,7 +1,5 @@
 """Output that appears whole or not at all, never replaces an input, and deletes only what glu-fast wrote."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -157,7 +155,7 @@ def _fingerprint(file: Path) -> str:
 def _load_record(folder: PathLike) -> dict[str, str]:
     try:
         return dict(json.loads(Path(folder, WRITTEN).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return {}
 
 

@@ -1,18 +1,14 @@
 """A progress bar on standard error, for work that turns out to be long."""
 
-from __future__ import annotations
-
 import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
-T = TypeVar("T")
 _QUIET_SECONDS = 1.0
 
 
-def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield `items`; after a second, show a bar if the `glu_fast` logger is at INFO and writes to a terminal."""
     iterator = iter(items)
     visible = logging.getLogger("glu_fast").isEnabledFor(logging.INFO) and sys.stderr.isatty()

@@ -1,7 +1,5 @@
 """Text for a terminal, in which users' text is never markup or an escape code."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -28,7 +26,7 @@ def table_lines(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[st
         gap = " " * (width - cell_len(cell))
         return gap + cell if right else cell + gap
 
-    return ["  ".join(map(pad, line, widths, numeric)).rstrip() for line in lines]
+    return ["  ".join(map(pad, line, widths, numeric, strict=True)).rstrip() for line in lines]
 
 
 def cell_text(value: Any) -> str:

@@ -1,7 +1,5 @@
 """Thread pools for kernels that release the GIL. A pool lives for one call, which is safe under fork."""
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,13 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from numbers import Integral
-from typing import TypeVar
 
 from glu_serving.cores import core_count
 from glu_serving.errors import GluError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _all_cores: ContextVar[int | None] = ContextVar("all_cores", default=None)  # what -1 stands for under `thread_limit`
 _arrow_lock = threading.Lock()
@@ -64,7 +58,7 @@ def _arrow_limit(threads: int) -> Iterator[None]:
                 _arrow_counts.clear()
 
 
-def thread_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None = -1) -> Iterator[R]:
+def thread_map[T, R](function: Callable[[T], R], items: Iterable[T], n_jobs: int | None = -1) -> Iterator[R]:
     """Yield `function(item)` in order. Only a few items are in flight, so memory is bounded and Ctrl-C is prompt."""
     threads = thread_count(n_jobs)
     if threads == 1:
@@ -78,7 +72,7 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | Non
         pool.shutdown(cancel_futures=True)
 
 
-def results_in_order(futures: Iterable[Future[R]], threads: int) -> Iterator[R]:
+def results_in_order[R](futures: Iterable[Future[R]], threads: int) -> Iterator[R]:
     """Yield each future's result. `futures` submits work as it is read, and is read only two a thread ahead."""
     pending: deque[Future[R]] = deque()
     for future in futures:

@@ -1,7 +1,5 @@
 """The rows that set each level's cap under the paper's rule."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What near copies say about one another's labels."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

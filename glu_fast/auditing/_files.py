@@ -1,7 +1,5 @@
 """Audit a data set, and write the rows to review."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

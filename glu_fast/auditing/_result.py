@@ -1,7 +1,5 @@
 """What an audit found: the rows to review, and the faults of the labels as a whole."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What the scores of some rows say about the model as a whole."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..core.arrays import evenly_spaced

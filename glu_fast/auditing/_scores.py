@@ -1,7 +1,5 @@
 """Scores for every row from a model that has not trained on it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from pathlib import Path

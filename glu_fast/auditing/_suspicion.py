@@ -5,8 +5,6 @@ Bayes' rule, the odds of a slip are its prior odds, times how much likelier the 
 slip would turn into the row's own. That ratio is first corrected for how timid or bold the model proves to be.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 

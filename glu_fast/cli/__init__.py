@@ -1,7 +1,5 @@
 """The `glu-fast` command: a thin layer that loads each package only when a command needs it."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import logging

@@ -1,7 +1,5 @@
 """What commands print, and the options that many of them share. Users' text is never markup or an escape code."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Groups of flags that several commands share, and that reach a command as one object."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 from collections.abc import Callable, Mapping

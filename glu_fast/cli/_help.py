@@ -1,7 +1,5 @@
 """The help pages, in which commands and flags stand under headings."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import Any
 

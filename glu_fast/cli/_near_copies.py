@@ -1,7 +1,5 @@
 """The flag `--near-copies`, for every command that holds rows out."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer
@@ -18,7 +16,7 @@ def parse_near_copies(text: str | float) -> float:
     try:
         bound = 0.0 if str(text).strip().lower() == "off" else float(text)
         check_near_copies(bound)
-    except (ValueError, GluError):
+    except ValueError, GluError:
         raise typer.BadParameter(
             f"write a number from {LOWEST_BOUND} to 1, or off", param_hint="--near-copies"
         ) from None

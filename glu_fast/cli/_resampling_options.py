@@ -1,7 +1,5 @@
 """The flags that choose a resampling method, shared by every command that resamples."""
 
-from __future__ import annotations
-
 import inspect
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The flags of every command that reads a table."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 import typer

@@ -1,7 +1,5 @@
 """The flags that say how to train, shared by every command that trains."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from glu_training.settings import DEFAULT_MODEL, DEVICES, LOSSES, PRECISIONS, PRESETS, THRESHOLDS, TrainSettings

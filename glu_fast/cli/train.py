@@ -1,7 +1,5 @@
 """`glu-fast train`."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import astuple, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Split, resample the training part, and try each subset."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """`compare` on a data set, with its report and the command that it recommends."""
 
-from __future__ import annotations
-
 import shlex
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Train the quick model on some rows and score it on held-out rows."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

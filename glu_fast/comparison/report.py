@@ -1,7 +1,5 @@
 """The report of `glu-fast compare`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import cycle, groupby
 from typing import Any

@@ -1,7 +1,5 @@
 """The rule that keeps form letters and templated texts from becoming one group that no split can place."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._kernels.stratify import gather_units

@@ -1,7 +1,5 @@
 """Groups of rows that must stay on one side of a split."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Keeping the texts of validation and test rows out of training."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """Sketches of texts, and the two searches among them. `_kernels/sketches.py` says what a sketch holds."""
 
-from __future__ import annotations
-
 from itertools import combinations
 
 import numpy as np

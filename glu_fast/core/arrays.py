@@ -1,7 +1,5 @@
 """NumPy idioms for runs of varying length."""
 
-from __future__ import annotations
-
 import numpy as np
 
 

@@ -4,11 +4,8 @@
 which takes longer than reading most files.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +17,7 @@ from .arrays import offsets
 from .labels import Labels
 from .texts import buffers
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 _NARROW_BYTES = 1 << 30  # safely under the 2 GiB that one array of strings or lists with 32-bit offsets can hold
@@ -128,7 +125,7 @@ def take(table: pa.Table, rows: np.ndarray) -> pa.Table:
     rows = np.asarray(rows)
     try:
         return _take(table, rows)
-    except (pa.ArrowInvalid, pa.ArrowCapacityError):  # the chosen rows themselves are too many for one array
+    except pa.ArrowInvalid, pa.ArrowCapacityError:  # the chosen rows themselves are too many for one array
         if len(rows) < 2:
             raise
     return pa.concat_tables(take(table, half) for half in np.array_split(rows, 2))

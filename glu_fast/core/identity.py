@@ -1,7 +1,5 @@
 """What a row's text is, and when two cells hold the same value."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

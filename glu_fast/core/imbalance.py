@@ -1,7 +1,5 @@
 """How imbalanced a multilabel data set is, in the measures of Charte et al. (2015, 2019)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

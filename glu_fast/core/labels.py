@@ -1,7 +1,5 @@
 """The labels of many rows, in the one form that every part of glu-fast takes."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Sequence
@@ -209,7 +207,7 @@ def _written_items(cell: str) -> list[Any]:
         items = parse_collection(cell)
         if isinstance(items, dict):
             return [name for name, value in items.items() if _TRUTH[value.lower().removesuffix(".0")]]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise GluError("A string in y is not a flat list of names, or an object of name to 0/1.") from None
     return [item.strip() for item in items if item.strip()]
 

@@ -1,7 +1,5 @@
 """The setting `near_copies`, in a module that `--help` can import."""
 
-from __future__ import annotations
-
 from numbers import Real
 from typing import Any
 

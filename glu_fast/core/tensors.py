@@ -1,7 +1,5 @@
 """Taking PyTorch tensors without importing PyTorch."""
 
-from __future__ import annotations
-
 from typing import Any
 
 

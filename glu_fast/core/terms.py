@@ -1,7 +1,5 @@
 """A growing vocabulary with document frequencies, and the term counts of texts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Texts as Arrow arrays, whose UTF-8 buffers the kernels read in place."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 Latin and Cyrillic text without combining marks has its terms too. `_kernels/tokens.py` describes those of the rest.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 

@@ -1,7 +1,5 @@
 """Lists and objects that were saved as text, as JSON, Python, NumPy, PyTorch, R or PostgreSQL prints them."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re
@@ -49,7 +47,7 @@ def parse_collection(cell: str) -> list[str] | dict[str, str]:
         raise ValueError(cell)
     try:
         parsed = json.loads(cell)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         parsed = _literal(cell) if _STARTS_OBJECT.match(cell) else _items(cell[1:-1].strip())
     if isinstance(parsed, dict) and list(parsed) == ["choices"] and isinstance(parsed["choices"], list):
         parsed = parsed["choices"]  # as Label Studio writes several
@@ -97,7 +95,7 @@ def _items(inner: str) -> list[object]:
 def _literal(text: str) -> Any:
     try:
         return ast.literal_eval(text)
-    except (SyntaxError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, TypeError, RecursionError, MemoryError:
         raise ValueError(text) from None
 
 

@@ -1,14 +1,12 @@
 """Scores for aspects that have a value, such as `wifi=neg`: is the aspect mentioned, and is its value right?"""
 
-from __future__ import annotations
-
 from dataclasses import asdict, astuple, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.labels import Labels
-from ._outcomes import label_scores, ratio
+from ._outcomes import label_scores
 
 NOT_MENTIONED = "(not mentioned)"
 
@@ -103,8 +101,8 @@ def _mentions(labels: Labels, meanings: dict[str, _Meaning], values: list[str]) 
 
 def _score(true: np.ndarray, given: np.ndarray) -> AspectScore:
     mentioned, noticed = true > 0, given > 0
-    found = (mentioned & noticed).sum()
-    scores = label_scores(found, noticed.sum() - found, mentioned.sum() - found)
-    polarity = float(ratio((mentioned & (true == given)).sum(), found)) if found else None
+    found = mentioned & noticed
+    scores = label_scores(*np.sum([found, noticed & ~found, mentioned & ~found], axis=1))
+    polarity = float((true == given)[found].mean()) if found.any() else None
     precision, recall, f1 = map(float, scores.values())
     return AspectScore(int(mentioned.sum()), precision, recall, f1, polarity)

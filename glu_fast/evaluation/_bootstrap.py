@@ -1,7 +1,5 @@
 """How far the metrics would move on other rows of the same kind."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 

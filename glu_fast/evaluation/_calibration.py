@@ -1,7 +1,5 @@
 """Calibration: a map of each label's logit, after which a score of 0.3 is right about 30% of the time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

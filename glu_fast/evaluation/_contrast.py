@@ -1,7 +1,5 @@
 """Whether one model is better than another: on the same rows, or over repeated runs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass

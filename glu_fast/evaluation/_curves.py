@@ -3,8 +3,6 @@
 A curve is a slope and an intercept. It is fitted to bins of rows, not to rows, so its cost does not grow with the data.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What an evaluation shows, in plain words, and what to do about it. The terminal and the page say the same."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How well scores and thresholds predict labels, overall and label by label."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

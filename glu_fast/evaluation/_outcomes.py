@@ -1,7 +1,5 @@
 """What went right and wrong in each row, and the metrics that follow from counting it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Thresholds for an application that would rather miss a label than give a wrong one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple

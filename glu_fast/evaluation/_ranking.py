@@ -1,7 +1,5 @@
 """Where each label's positives rank among its scores. Thresholds, curves and average precision all start from this."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

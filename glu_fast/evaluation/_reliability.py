@@ -1,7 +1,5 @@
 """Whether scores can be read as probabilities: how often the label applies, in each tenth of the scores."""
 
-from __future__ import annotations
-
 from bisect import bisect
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """What an evaluation holds, and the tables and figures that follow from it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Checked scores and labels, as every function of this folder takes them."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -63,7 +61,7 @@ def check_thresholds(thresholds: Any, width: int) -> np.ndarray:
     """One float64 threshold for each label."""
     try:
         values = np.broadcast_to(np.asarray(thresholds, np.float64), width).copy()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array([np.nan])
     if np.isnan(values).any():
         raise GluError(f"The thresholds must be one number, or one for each of the {width} labels.")
@@ -100,7 +98,7 @@ def as_floats(scores: Any) -> np.ndarray:
         scores = np.asarray(scores)
         if scores.dtype not in (np.float32, np.float64):
             scores = scores.astype(np.float32 if scores.dtype in (np.bool_, np.float16) else np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise GluError("The scores must be an array of numbers, rows x labels.") from None
     if scores.ndim != 2 or not scores.size:
         raise GluError(f"The scores must be rows x labels, with at least one of each; got shape {scores.shape}.")

@@ -1,7 +1,5 @@
 """Scores that would not fit in memory, kept in a temporary file that reads by rows or by columns."""
 
-from __future__ import annotations
-
 from typing import IO
 
 import numpy as np

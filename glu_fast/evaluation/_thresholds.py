@@ -1,7 +1,5 @@
 """Per-label decision thresholds, tuned on validation data. A label fires when its score is at least its threshold."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The second half of the second pass: turn the pieces of a partition into one block of term counts."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

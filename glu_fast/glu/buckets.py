@@ -4,8 +4,6 @@ A bucket is a label set, or a share of a large one chosen by content hash. A par
 level, sized for one task. Buckets depend on content alone; partitions, which depend on the machine, change no result.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -55,7 +53,7 @@ class BucketPlan:
     @property
     def partitions(self) -> list[slice]:
         """The buckets of each partition."""
-        return list(map(slice, self.partition_starts[:-1].tolist(), self.partition_starts[1:].tolist()))
+        return list(map(slice, self.partition_starts[:-1].tolist(), self.partition_starts[1:].tolist(), strict=True))
 
 
 class Piece(NamedTuple):

@@ -1,7 +1,5 @@
 """The budget rule: share an exact number of rows among label sets, in favour of rare labels."""
 
-from __future__ import annotations
-
 import heapq
 from numbers import Integral
 

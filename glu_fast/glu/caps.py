@@ -1,7 +1,5 @@
 """The paper's rule: cap each crowded level a little above its smallest label set."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..core.arrays import sum_by

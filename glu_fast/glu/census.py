@@ -1,7 +1,5 @@
 """The first pass: count label sets."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -67,7 +65,7 @@ def take_census(
         total.sizes,
         filtered=Filtered.add_up([count.filtered for count in counts]),
         part_rows=[rows for count in counts for rows in count.part_rows],
-        groups=list(map(Group, grouped, edges, local_sets, map(_with_dropped, renumberings))),
+        groups=list(map(Group, grouped, edges[:-1], local_sets, map(_with_dropped, renumberings), strict=True)),
     )
 
 

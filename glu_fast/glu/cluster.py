@@ -1,7 +1,5 @@
 """The passes on Dask distributed. Every held value is a task's result, so a lost worker's share is recomputed."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -77,7 +75,7 @@ def connect(scheduler: Any) -> Iterator[ClusterExecutor]:
 
     try:
         client = Client(scheduler, timeout=10, set_as_default=False) if isinstance(scheduler, str) else scheduler
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise GluError(f"No Dask scheduler answers at {scheduler}. Start one with: dask scheduler") from None
     try:
         try:

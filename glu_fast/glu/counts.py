@@ -1,7 +1,5 @@
 """Term counts: as the passes hold them, and in the small form in which they wait on disk or cross a network."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

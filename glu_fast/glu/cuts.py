@@ -1,7 +1,5 @@
 """Run the third pass: find each label set's cut, which is the score of the last row that its quota has room for."""
 
-from __future__ import annotations
-
 import logging
 from typing import NamedTuple
 

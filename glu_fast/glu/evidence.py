@@ -5,8 +5,6 @@ and without the row in hand. A row's evidence is its TF-IDF vector times those w
 The counts behind it are whole numbers for (label, term) pairs, so blocks can be counted apart and merged.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

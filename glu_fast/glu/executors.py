@@ -1,7 +1,5 @@
 """Where the passes run, and where they leave what later passes read. The cluster's executor is in `cluster`."""
 
-from __future__ import annotations
-
 import pickle
 import tempfile
 import threading

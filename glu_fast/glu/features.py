@@ -4,8 +4,6 @@ A mostly empty matrix is packed: each row becomes the bytes of its non-zero entr
 dense one, such as embeddings, stays where it is. The same values are kept either way.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

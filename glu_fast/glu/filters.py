@@ -1,7 +1,5 @@
 """The GLU paper's two filters, which drop rows before any method sees them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

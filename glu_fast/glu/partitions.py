@@ -1,7 +1,5 @@
 """Run the second pass, and describe the partitions that it leaves with the executor."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Run the passes in order. Memory, disk and cluster runs differ only in their parts and their executor."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The fourth pass: keep the rows below each cut, and share what is left of the quota among the rows that tie at it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

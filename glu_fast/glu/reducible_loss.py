@@ -5,8 +5,6 @@ other rows. It is low for a row that the subset already explains, and for one th
 mislabelled one. The rows are put in an order that their content decides, so their order in the input changes nothing.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

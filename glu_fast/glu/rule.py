@@ -1,7 +1,5 @@
 """How many rows of each label set GLU keeps, and which. Light enough for `--help` to import."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from glu_serving.errors import GluError

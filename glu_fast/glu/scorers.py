@@ -1,7 +1,5 @@
 """What a level's rows are measured against. The lowest scores stay."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Protocol
 
 import numpy as np

@@ -4,8 +4,6 @@ Scores are whole millionths, so equal ones tie exactly. Only histograms of them 
 exactly only if its lower bound leaves it a chance of staying.
 """
 
-from __future__ import annotations
-
 import time
 from typing import NamedTuple
 

@@ -1,11 +1,9 @@
 """What the passes read: parts that yield batches. Files come from `glu_fast.tables`; here are the parts in memory."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +18,7 @@ _PART_ROWS = 1 << 16
 _PART_VALUES = 1 << 21
 _GROUP_BYTES = 1 << 25
 
-Content: TypeAlias = pa.Array | DenseRows  # texts, packed features or dense features
+type Content = pa.Array | DenseRows  # texts, packed features or dense features
 
 
 class RowSource(Protocol):
@@ -34,10 +32,9 @@ class RowSource(Protocol):
         """Objects with `.texts` and `.labels`, each present if asked for."""
 
 
-Part = TypeVar("Part", bound=RowSource)
-
-
-def group_parts(parts: Sequence[Part], threads: int, most_bytes: int = _GROUP_BYTES) -> list[list[Part]]:
+def group_parts[Part: RowSource](
+    parts: Sequence[Part], threads: int, most_bytes: int = _GROUP_BYTES
+) -> list[list[Part]]:
     """Runs of small parts, each worth one task, so that thousands of shards cost little more than a few."""
     sizes = np.array([part.size for part in parts])
     target = np.clip(sizes.sum() // (4 * threads), 1, most_bytes)

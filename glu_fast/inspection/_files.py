@@ -1,7 +1,5 @@
 """Measure a data set in one streamed pass."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The figures of an inspection in plain words, and the commands to run next."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from glu_serving.errors import listing

@@ -1,7 +1,5 @@
 """What a data set holds: its labels and their imbalance, its copies and its text lengths."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple

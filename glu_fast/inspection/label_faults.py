@@ -1,7 +1,5 @@
 """Faults that show in the labels' names and counts alone: typos, and labels too rare to learn."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections import defaultdict

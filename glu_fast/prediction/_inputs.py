@@ -1,7 +1,5 @@
 """What is to be labelled: tables, or lines of text from files or standard input."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

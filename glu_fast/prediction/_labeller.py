@@ -68,7 +68,7 @@ class Labeller:
         """Of the rows so far."""
         return Outcome(self._tally, self._resumed_rows)
 
-    def label(self, sources: Iterable[Source], *, eager: bool = False) -> Generator[pa.Table, None, None]:
+    def label(self, sources: Iterable[Source], *, eager: bool = False) -> Generator[pa.Table]:
         """The rows with the new columns, in order.
 
         The model works on one step while the next is read and the last is written. With `eager` no step waits for

@@ -1,7 +1,5 @@
 """What a run of `predict_files` did and noticed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Cutting rows into steps: the unit that is scored at once, and saved for a run that resumes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 

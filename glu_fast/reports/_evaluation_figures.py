@@ -1,7 +1,5 @@
 """The figures of the evaluation report, after Putri, Ermatita and Abdiansah (2026)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The evaluation report: what was found and what to do, then how the models behave overall and label by label."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 

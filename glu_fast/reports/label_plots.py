@@ -1,7 +1,5 @@
 """Plots of label counts, for one data set or for several with the same labels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

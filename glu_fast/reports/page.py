@@ -1,7 +1,5 @@
 """The one HTML page that every report uses: a single file, with no script, in which users' text stays text."""
 
-from __future__ import annotations
-
 import base64
 import io
 import math

@@ -1,7 +1,5 @@
 """What every multilabel sampler shares."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from contextlib import nullcontext
 from typing import Any, Self

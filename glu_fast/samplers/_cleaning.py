@@ -1,7 +1,5 @@
 """What MLeNN and MLTL share: both remove rows whose labels disagree with their neighbours'."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..core.labels import Labels

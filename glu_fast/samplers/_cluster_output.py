@@ -1,7 +1,5 @@
 """Write the kept rows of a cluster run. Workers write their own shards where they can."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Count, pick and replace the rows of whatever container the user brought."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Group-Level Undersampling."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Group-Level Undersampling, followed by oversampling of the rare label sets."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Make up rows between two real ones, as MLSMOTE and MLSOL do."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

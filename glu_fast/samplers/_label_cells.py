@@ -1,7 +1,5 @@
 """Write changed labels in the form in which the user gave theirs."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

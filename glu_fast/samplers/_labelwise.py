@@ -1,7 +1,5 @@
 """Traditional NearMiss on multilabel data, the GLU paper's third baseline."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

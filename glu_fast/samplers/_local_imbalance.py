@@ -4,8 +4,6 @@ Each label has a rarer value: usually that a row has it, but that a row lacks it
 that holds the rarer value is the harder to learn, the more of its neighbours hold the other one.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

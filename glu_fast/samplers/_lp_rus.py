@@ -1,7 +1,5 @@
 """LP-RUS: random undersampling of the large label sets."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

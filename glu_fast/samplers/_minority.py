@@ -1,7 +1,5 @@
 """Minority and majority labels, as Charte, Rivera, del Jesus and Herrera (2015) define them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """ML-ROS: random oversampling of the rare labels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

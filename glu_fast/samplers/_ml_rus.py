@@ -1,7 +1,5 @@
 """ML-RUS: random undersampling that spares the rare labels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """MLeNN: multilabel edited nearest neighbours."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

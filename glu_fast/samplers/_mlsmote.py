@@ -1,7 +1,5 @@
 """MLSMOTE: multilabel synthetic minority oversampling."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """MLSOL: multilabel synthetic oversampling by local label imbalance."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """MLTL: multilabel Tomek links."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

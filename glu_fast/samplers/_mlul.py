@@ -1,7 +1,5 @@
 """MLUL: multilabel undersampling by local label imbalance."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

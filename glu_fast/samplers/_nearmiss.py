@@ -1,7 +1,5 @@
 """NearMiss undersampling for one class a row."""
 
-from __future__ import annotations
-
 import warnings
 from numbers import Integral
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """What the samplers that look at each row's nearest neighbours share."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

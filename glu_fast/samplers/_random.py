@@ -1,7 +1,5 @@
 """Random undersampling, the GLU paper's plainest baseline."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

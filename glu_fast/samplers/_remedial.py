@@ -1,7 +1,5 @@
 """REMEDIAL: resampling by decoupling highly imbalanced labels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The page of `glu-fast resample --report`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

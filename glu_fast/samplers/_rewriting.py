@@ -1,7 +1,5 @@
 """What the samplers share whose result is more than a choice of rows: MLSMOTE, MLSOL and REMEDIAL."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from typing import Any, NamedTuple, Self
 

@@ -1,7 +1,5 @@
 """imbalanced-learn's `sampling_strategy` forms, for undersampling."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any

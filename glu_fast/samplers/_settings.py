@@ -1,7 +1,5 @@
 """Checks that `Resampling` and the samplers both make. Light enough for `--help` to import."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The GLU paper's baseline that drops every row with several labels, or none."""
 
-from __future__ import annotations
-
 import logging
 from typing import Any
 

@@ -1,7 +1,5 @@
 """imbalanced-learn's estimator tags, which are scikit-learn's and two more, without importing imbalanced-learn."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import sklearn.utils

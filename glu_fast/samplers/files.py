@@ -1,7 +1,5 @@
 """Resample files into a file: streamed for GLU, on this machine or a cluster."""
 
-from __future__ import annotations
-
 import shlex
 from dataclasses import replace
 from typing import Any

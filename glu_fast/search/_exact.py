@@ -1,7 +1,5 @@
 """Exact k-nearest and k-farthest search, one block of reference rows at a time."""
 
-from __future__ import annotations
-
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable

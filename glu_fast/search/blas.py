@@ -1,7 +1,5 @@
 """Keep matrix products on the thread that asks for them, so that `n_jobs` alone decides how many threads run."""
 
-from __future__ import annotations
-
 import functools
 import threading
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Euclidean distances between groups of rows of one matrix, by the fastest exact route for that matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any

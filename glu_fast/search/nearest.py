@@ -1,7 +1,5 @@
 """Each row's nearest other rows in the same matrix."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

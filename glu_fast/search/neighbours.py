@@ -1,7 +1,5 @@
 """NearMiss-2 scores: how far rows are from their farthest reference rows, by cosine."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From the records of a labelling tool to a row for each text."""
 
-from __future__ import annotations
-
 import logging
 import shlex
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What one label cell says: a 0 or a 1, a number, or a name."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 

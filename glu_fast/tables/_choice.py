@@ -1,7 +1,5 @@
 """Reading chosen rows of a part again, to write them out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

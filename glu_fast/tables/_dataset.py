@@ -1,7 +1,5 @@
 """What reading gives: a table, or a table with its texts and labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Refusing a reading that is possible but that no one would intend. Each message names the flag that mends it."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections import Counter

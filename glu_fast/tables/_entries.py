@@ -1,11 +1,9 @@
 """Taking label cells apart into their entries. Python sees each distinct value once; rows are handled as arrays."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +13,6 @@ from glu_serving.errors import GluError, listing
 
 from ..core.arrow import Column, encode, from_numpy, from_strings, is_list, list_lengths, to_numpy, whole
 from ..core.written_lists import COLLECTION, parse_collection
-
-T = TypeVar("T")
 
 # Where a column holds several of these, the earlier separates and the later is part of a name.
 PUNCTUATION = tuple("|;,；，؛،、")
@@ -47,7 +43,7 @@ class Items(NamedTuple):
         """Which entries pass a test."""
         return np.array([bool(passed) for passed in self.each(test)], bool)[self.codes]
 
-    def each(self, read: Callable[[str], T]) -> Iterator[T]:
+    def each[T](self, read: Callable[[str], T]) -> Iterator[T]:
         """What `read` makes of each distinct value. An error names the first cell that holds the value."""
         for code, value in enumerate(self.values):
             try:

@@ -1,7 +1,5 @@
 """Data that is already in memory: data frames, Hugging Face data sets, and whatever offers Arrow's stream interface."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator
@@ -59,7 +57,7 @@ def _converted(data: Any) -> pa.Table:
         raise not_data(type(data).__name__)
     try:
         return pa.RecordBatchReader.from_stream(data).read_all()
-    except (pa.ArrowException, TypeError):  # a single column
+    except pa.ArrowException, TypeError:  # a single column
         raise not_data(type(data).__name__) from None
 
 
@@ -83,7 +81,7 @@ def _of_series(series: Any) -> pa.Array:
     """A column whose cells differ in type becomes text, as it would in a CSV file."""
     try:
         return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError, UnicodeError):
+    except pa.ArrowException, TypeError, OverflowError, UnicodeError:
         return from_strings([None if gap else _as_text(cell) for cell, gap in zip(series, series.isna(), strict=True)])
 
 

@@ -1,7 +1,5 @@
 """Finding the label columns that the user left out: the only sensible reading, or an error with the choices."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Deciding, from a sample of rows, how the label columns are to be read."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """The names of label ids, as --label-names gives them."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """From label columns to `Labels`."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import Literal

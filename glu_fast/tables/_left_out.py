@@ -1,7 +1,5 @@
 """The labels and rows that the options leave out."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter
 from dataclasses import replace

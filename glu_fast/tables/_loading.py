@@ -1,7 +1,5 @@
 """Reading a table or a data set whole."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """--merge-by: one row of those that share a value. Its label cells are rewritten in the layout that they had."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

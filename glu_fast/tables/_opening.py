@@ -1,7 +1,5 @@
 """Opening a data set: dividing its files into parts, and taking a sample of its rows."""
 
-from __future__ import annotations
-
 import logging
 import math
 import re

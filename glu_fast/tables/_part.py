@@ -1,7 +1,5 @@
 """A piece of a data set that can be read on its own, in this process or on a worker."""
 
-from __future__ import annotations
-
 import lzma
 import zipfile
 import zlib

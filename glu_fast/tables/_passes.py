@@ -1,7 +1,5 @@
 """Passes over a data set that is too large to hold: its labels alone, its rows in batches, or some chosen rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple

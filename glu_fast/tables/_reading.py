@@ -1,7 +1,5 @@
 """Settling how a data set is read: its text and label columns, their layout, and the rows that count."""
 
-from __future__ import annotations
-
 import logging
 import os
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What --map and --drop-label do to labels and values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 

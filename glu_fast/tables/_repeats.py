@@ -1,7 +1,5 @@
 """Noticing that a text has several rows by design: one for each label, or one for each rater."""
 
-from __future__ import annotations
-
 import re
 import shlex
 

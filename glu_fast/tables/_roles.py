@@ -1,7 +1,5 @@
 """Which columns hold the texts and which the labels, from the options or else by detection."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import replace
 

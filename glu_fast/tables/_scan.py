@@ -1,13 +1,11 @@
 """A data set as parts that are read pass by pass, in bounded memory."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +23,6 @@ from ._writer import TableWriter
 from .columns import name_key
 from .options import FileLayout, ReadOptions
 
-T = TypeVar("T")
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 HELD_BYTES = 200 << 20  # inputs up to this size are parsed once and kept
@@ -84,7 +81,7 @@ class Scan:
                 "Name the training file alone, or name every file if you do mean to use them all."
             )
 
-    def map(self, work: Callable[[FilePart], Iterable[T]], description: str) -> Iterator[T]:
+    def map[T](self, work: Callable[[FilePart], Iterable[T]], description: str) -> Iterator[T]:
         """What `work` yields for each part, in order, with the parts running on all cores."""
         results = thread_map(lambda part: _unless_large(part, work(part)), self.parts)
         return chain.from_iterable(track(results, description, len(self.parts)))
@@ -132,6 +129,6 @@ class Scan:
                     writer.write(table.drop_columns(list(added)) if added else table)
 
 
-def _unless_large(part: FilePart, results: Iterable[T]) -> Iterable[T]:
+def _unless_large[T](part: FilePart, results: Iterable[T]) -> Iterable[T]:
     """Do a part's work now, unless it could not be divided and its results may not fit in memory."""
     return list(results) if part.size <= 2 * PART_BYTES else results

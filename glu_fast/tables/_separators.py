@@ -1,7 +1,5 @@
 """Finding what separates the names in a column of labels."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace

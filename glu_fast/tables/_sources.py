@@ -1,7 +1,5 @@
 """Finding the files of a data set, from paths, globs, folders, archives and URIs."""
 
-from __future__ import annotations
-
 import glob
 import logging
 import os
@@ -109,7 +107,7 @@ def _unzipped(file: File, options: ReadOptions) -> list[File]:
     try:
         with file.open() as stream, zipfile.ZipFile(stream) as archive:
             entries = {entry.filename: entry for entry in archive.infolist() if not entry.is_dir()}
-    except (zipfile.BadZipFile, OSError, ValueError):
+    except zipfile.BadZipFile, OSError, ValueError:
         raise GluError(f"{file.name} is damaged, or is not a zip archive.") from None
     if any(entry.flag_bits & 1 for entry in entries.values()):
         raise GluError(f"{file.name} has a password. Unpack it first.")
@@ -162,7 +160,7 @@ def _of_arrow_dataset(dataset: Any) -> list[File]:
         return [_in_memory(dataset.to_table())]
     try:
         fragments, filesystem = list(dataset.get_fragments()), dataset.filesystem
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         raise GluError("A filtered or joined Arrow dataset cannot be streamed. Pass its .to_table().") from None
     if not fragments:
         raise GluError("The Arrow dataset has no files.")

@@ -1,7 +1,5 @@
 """Finding the text column that the user left out: the only sensible one, or an error with the choices."""
 
-from __future__ import annotations
-
 import re
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """Plain text with one text a line, decoded as it arrives."""
 
-from __future__ import annotations
-
 import codecs
 import io
 from collections.abc import Iterator

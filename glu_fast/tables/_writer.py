@@ -1,7 +1,5 @@
 """Writing tables: whole or not at all, never over an input, and never with a loss."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress

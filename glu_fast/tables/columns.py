@@ -1,7 +1,5 @@
 """Naming columns. Letter case, Unicode form and the spaces around a name change nothing."""
 
-from __future__ import annotations
-
 import csv
 import re
 import unicodedata

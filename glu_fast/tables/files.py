@@ -1,7 +1,5 @@
 """Opening a file, and cutting its bytes into blocks of whole rows."""
 
-from __future__ import annotations
-
 import codecs
 import lzma
 import os

@@ -1,7 +1,5 @@
 """Fields inside a column of objects, named by a dotted path such as data.text."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -39,7 +37,7 @@ def objects_of(column: Column) -> list[Any]:
 def _parsed(cell: str | None) -> Any:
     try:
         return json.loads(cell) if cell and cell[0] in "[{" else cell
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return cell
 
 

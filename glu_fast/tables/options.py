@@ -1,7 +1,5 @@
 """How to read a table, and how a file turned out to be written. Light enough for `--help` to import."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import json
@@ -10,7 +8,8 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
 from glu_serving.errors import GluError
 
@@ -54,7 +53,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            object.__setattr__(self, field.name, _plain(field.name, str(field.type), getattr(self, field.name)))
+            object.__setattr__(self, field.name, _plain(field.name, field.type, getattr(self, field.name)))
         if self.format is not None:
             object.__setattr__(self, "format", {"xls": "xlsx"}.get(self.format.lower(), self.format.lower()))
             if self.format not in FORMATS:
@@ -120,17 +119,17 @@ class ReadOptions:
         return words
 
 
-def _plain(name: str, kind: str, value: Any) -> Any:
+def _plain(name: str, kind: Any, value: Any) -> Any:
     """An option in the one form that JSON gives back: paths, positions and lists of columns are kept as text."""
-    if kind == "bool" or (value is None and "None" in kind):
+    if kind is bool or (value is None and NoneType in get_args(kind)):
         return value
-    if kind.startswith("tuple"):
+    if kind == tuple[str, ...]:
         if isinstance(value, Mapping):
             return tuple(f"{old}={join_names(_as_list(new))}" for old, new in value.items())
         return tuple(_as_list(value))
-    if kind.startswith("float"):
+    if kind == float | None:
         return float(value) if isinstance(value, Real) else value
-    if kind.startswith("int"):
+    if kind == int | None:
         return int(value) if isinstance(value, Integral) else value
     if name == "label_names" and isinstance(value, list | tuple | Mapping):
         pairs = value.items() if isinstance(value, Mapping) else enumerate(map(str, value))

@@ -1,7 +1,5 @@
 """The text of PDF and plain text files. Worker processes import this module, so it stays light."""
 
-from __future__ import annotations
-
 import codecs
 import time
 from collections.abc import Iterator, Sequence

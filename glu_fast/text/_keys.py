@@ -1,7 +1,5 @@
 """Which row of a label sheet a file's name points to. When in doubt, none."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict

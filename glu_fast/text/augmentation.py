@@ -1,7 +1,5 @@
 """New rows from old ones, by replacing words with their synonyms."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Cleaning many texts, and the text columns of a table."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """A folder of documents, and a sheet of their labels, into one table."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """From the names of presets and steps to a cleaning recipe with its word lists."""
 
-from __future__ import annotations
-
 from glu_serving.cleaning import STEPS, Recipe
 from glu_serving.errors import GluError, require
 

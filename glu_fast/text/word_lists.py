@@ -1,7 +1,5 @@
 """The word lists that cleaning and augmentation read: slang, synonyms and stop words."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections import Counter, defaultdict

@@ -4,8 +4,6 @@ Its rules and their order are the library's. Its visitors compile a regular expr
 remove and try all 40 prefix rules on every word; the ones here do neither, and give the same roots.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable

@@ -115,7 +115,7 @@ class _Entries:
             hashes = np.sort(np.fromiter(distinct, np.int64))
             firsts, ends = self._hashes.searchsorted(hashes), self._hashes.searchsorted(hashes, "right")
             found = firsts < ends
-            spans = map(range, firsts[found].tolist(), ends[found].tolist())
+            spans = map(range, firsts[found].tolist(), ends[found].tolist(), strict=True)
             yield from self._by_hash[list(chain.from_iterable(spans))].tolist()
 
     def as_json(self, entries: list[int]) -> str:

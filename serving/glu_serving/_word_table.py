@@ -4,8 +4,6 @@ Nineteen words in twenty are whole tokens of its vocabulary. Those are found in 
 and only the others go to the tokeniser.
 """
 
-from __future__ import annotations
-
 import json
 import string
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The web application: its routes, and what each does."""
 
-from __future__ import annotations
-
 import asyncio
 import hmac
 import os

@@ -1,7 +1,5 @@
 """The bundle: a folder that holds all that predictions need, and no text that the model was trained on."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

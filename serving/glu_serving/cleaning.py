@@ -1,7 +1,5 @@
 """Text cleaning, the same in training and in serving. Each distinct word is looked up or stemmed once."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping

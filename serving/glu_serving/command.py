@@ -19,7 +19,7 @@ Threshold = Annotated[
 ]
 
 
-def load(bundle: Path, device: str, threads: int | None, settings: list[str] | None) -> "Classifier":
+def load(bundle: Path, device: str, threads: int | None, settings: list[str] | None) -> Classifier:
     """The classifier that those flags ask for."""
     from .bundle import Bundle
     from .classifier import Classifier

@@ -1,7 +1,5 @@
 """Scoring with a compact model, for which the work around the graph takes longer than the graph."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ._word_table import WordTable

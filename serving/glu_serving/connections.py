@@ -1,7 +1,5 @@
 """Closing connections whose client has gone silent. uvicorn does so only between two requests."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import time

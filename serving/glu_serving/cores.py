@@ -1,7 +1,5 @@
 """How many CPU cores this process may use."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterator
@@ -12,8 +10,7 @@ from pathlib import Path
 
 def core_count() -> int:
     """The cores that the process may run on, or fewer if its container has a CPU quota. A quota of 1.5 counts as 2."""
-    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return math.ceil(min(visible, cpu_quota()))
+    return math.ceil(min(os.process_cpu_count() or 1, cpu_quota()))
 
 
 @cache

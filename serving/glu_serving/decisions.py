@@ -1,7 +1,5 @@
 """From logits to probabilities, and from probabilities to labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 

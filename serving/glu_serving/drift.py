@@ -4,8 +4,6 @@ A profile describes the validation rows in a few figures. A `Monitor` takes the 
 `Tally` of sums that can be added across chunks and processes, and compares the two.
 """
 
-from __future__ import annotations
-
 import base64
 import math
 import zlib

@@ -1,7 +1,5 @@
 """From windows to logits: how the work is batched and spread on a CPU and on a GPU."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re

@@ -1,7 +1,5 @@
 """The error that a user can fix, and the words that such messages share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from importlib.util import find_spec
 

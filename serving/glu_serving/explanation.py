@@ -1,7 +1,5 @@
 """The words behind a label, found by scoring changed copies of the text. That works for every kind of model."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections import defaultdict

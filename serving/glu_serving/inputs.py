@@ -1,7 +1,5 @@
 """What a model accepts as texts, for runs and bundles alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any

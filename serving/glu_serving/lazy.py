@@ -1,7 +1,5 @@
 """Package exports that are imported on first use, so that start-up pays only for what runs."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module

@@ -1,7 +1,5 @@
 """What the server accepts."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 
 from .errors import GluError

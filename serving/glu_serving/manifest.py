@@ -1,7 +1,5 @@
 """What a run and a bundle share: how a text becomes tokens, and how logits become labels."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """What the server counts, and /metrics. Each process writes its own row of one shared array, and any can read all."""
 
-from __future__ import annotations
-
 import os
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Logits that may still be being computed, which is what a scorer returns."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Protocol
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From the logits of a long text's windows to the logits of the text."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .manifest import WindowRule

@@ -1,7 +1,5 @@
 """The bodies of /predict, in the shapes of Hugging Face's Text Embeddings Inference."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -35,7 +33,7 @@ def read_inputs(body: bytes, pair: bool, max_texts: int) -> tuple[list[Text], bo
     """A request's texts, and whether it is a batch, whose answer is a list with one answer for each."""
     try:
         request = json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise Refusal(422, "The body is not valid JSON in UTF-8.") from None
     if not isinstance(request, dict) or "inputs" not in request:
         raise Refusal(422, 'The body must be a JSON object with "inputs".')
@@ -90,7 +88,7 @@ class AnswerWriter:
 
     def _rows(self, scores: np.ndarray, chosen: np.ndarray) -> bytes:
         orders = (-scores).argsort(axis=1, kind="stable").tolist()
-        return b",".join(map(self._row, orders, scores.tolist(), chosen.tolist()))
+        return b",".join(map(self._row, orders, scores.tolist(), chosen.tolist(), strict=True))
 
     def _row(self, order: list[int], scores: list[float], chosen: list[bool]) -> bytes:
         templates = self._templates

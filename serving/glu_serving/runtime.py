@@ -1,7 +1,5 @@
 """ONNX Runtime, with its telemetry off, and sessions that run where they were asked to."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import io

@@ -1,7 +1,5 @@
 """From texts to logits: the part of a classifier that depends on its kind of model."""
 
-from __future__ import annotations
-
 from typing import Protocol
 
 from .bundle import Bundle

@@ -1,7 +1,5 @@
 """The scripts in which a word is not simply what stands between spaces, as ranges of code points."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 Ranges = tuple[tuple[int, int], ...]  # the first and the last code point of each

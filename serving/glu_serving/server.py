@@ -143,7 +143,7 @@ def _helpers(setup: _Setup, listener: socket.socket, workers: int) -> Iterator[l
         for pipe in pipes:
             with pipe:
                 pipe.recv()
-    except (EOFError, BrokenPipeError):
+    except EOFError, BrokenPipeError:
         raise GluError("A worker did not start. If memory is short, lower --workers.") from None
     else:
         yield processes

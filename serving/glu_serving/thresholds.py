@@ -1,7 +1,5 @@
 """Thresholds that a user gives in place of a model's own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -40,7 +38,7 @@ def with_thresholds(manifest: Manifest, thresholds: Any) -> Manifest:
         raise GluError("A single-label model takes the label with the highest score, so thresholds do not apply.")
     if isinstance(thresholds, Mapping):
         _check_names(thresholds, manifest.labels)
-        values = list(map(thresholds.get, manifest.labels, manifest.thresholds))
+        values = list(map(thresholds.get, manifest.labels, manifest.thresholds, strict=True))
     elif isinstance(thresholds, Iterable):
         values = list(thresholds)
     else:

@@ -4,8 +4,6 @@ Most words recur. So where the tokenizer allows it, a text is cut into pieces at
 tokenised once.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain

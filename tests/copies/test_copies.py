@@ -198,7 +198,7 @@ def test_without_near_copies_the_parts_are_those_of_the_first_release(tmp_path):
     data = read_dataset(make_reviews(2000))
     expected = stratified_split(data.labels, groups=data.texts, random_state=3)
     parts = split_dataset(data, near_copies=0, random_state=3)
-    assert all(map(np.array_equal, parts, expected))
+    assert all(map(np.array_equal, parts, expected, strict=True))
     assert (parts[2][:6].tolist(), int(parts[1].sum()), int(parts[2].sum())) == RELEASED
     written = split_files(data.table, tmp_path / "parts", near_copies=0, random_state=3)
     assert read_dataset(written.files["test"]).texts == data.take(parts[2]).texts

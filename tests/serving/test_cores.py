@@ -41,6 +41,6 @@ def test_a_system_without_control_groups_has_no_quota(tmp_path):
 
 @pytest.mark.parametrize(("quota", "expected"), [(0.25, 1), (1.5, 2), (2, 2), (200, 96), (math.inf, 96)])
 def test_threads_follow_the_quota_on_a_large_host(monkeypatch, quota, expected):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(96), raising=False)
+    monkeypatch.setattr("os.process_cpu_count", lambda: 96)
     monkeypatch.setattr(cores, "cpu_quota", lambda: quota)
     assert cores.core_count() == expected

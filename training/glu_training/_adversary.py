@@ -1,7 +1,5 @@
 """Adversarial training on token vectors (Miyato et al., 2017), which keeps a model from leaning on single tokens."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import torch

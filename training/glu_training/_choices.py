@@ -1,7 +1,5 @@
 """The settings that are chosen from the model and the data."""
 
-from __future__ import annotations
-
 import logging
 import math
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Going on from an earlier run, with more rows or more labels."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """What a model trains on, epoch by epoch: fixed rows, fresh rows, or a teacher's lessons."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass

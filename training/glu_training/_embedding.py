@@ -1,7 +1,5 @@
 """Text vectors from any Hugging Face encoder: the mean of its last layer over a text's real tokens."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Tokenised rows, what the model should answer for each, and the batches of each epoch."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol

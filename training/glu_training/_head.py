@@ -1,7 +1,5 @@
 """Where the output layer starts. From random weights, a short run spends most of its steps on finding them."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score

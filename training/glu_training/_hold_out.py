@@ -1,7 +1,5 @@
 """Choosing the validation and test rows when the user names none."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 from contextlib import suppress

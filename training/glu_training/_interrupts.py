@@ -1,7 +1,5 @@
 """Ctrl-C and SIGTERM that no library can swallow."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """One training job: a model made ready for its rows, trained, calibrated, and written as a run."""
 
-from __future__ import annotations
-
 import json
 import logging
 import platform

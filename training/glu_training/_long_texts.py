@@ -1,7 +1,5 @@
 """Measuring how far to discount the highest window of a text that is longer than the training texts."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

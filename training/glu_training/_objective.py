@@ -1,7 +1,5 @@
 """From a batch of rows to its loss, in bounded memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any

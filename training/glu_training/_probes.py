@@ -1,7 +1,5 @@
 """A few made-up texts with their logits, which show later that a run's model loads as it was trained."""
 
-from __future__ import annotations
-
 import random
 from importlib.metadata import version
 from typing import Any

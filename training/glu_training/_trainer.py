@@ -1,7 +1,5 @@
 """transformers' Trainer, given our batches, optimiser and validation."""
 
-from __future__ import annotations
-
 import logging
 import os
 import time

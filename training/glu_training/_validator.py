@@ -1,7 +1,5 @@
 """Scoring a model on the validation rows, in memory that does not grow with rows times labels."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -116,7 +114,7 @@ class Validator:
         n_rows, n_labels = len(self.rows), len(self._manifest.labels)
         n_blocks = -(-n_rows * n_labels // BLOCK_CELLS)
         edges = np.linspace(0, n_labels, min(n_blocks, n_labels) + 1).astype(int).tolist()
-        blocks = list(map(slice, edges[:-1], edges[1:]))
+        blocks = list(map(slice, edges[:-1], edges[1:], strict=True))
         truth, first = Truth(self.rows.labels, self.rows.unannotated), 0
         with tempfile.TemporaryFile(dir=self._scratch) as file:
             for windows in self.chunks:

@@ -1,7 +1,5 @@
 """The run folder while training lasts: one writer, checkpoints to resume from, and a run that appears whole."""
 
-from __future__ import annotations
-
 import json
 import logging
 import shutil
@@ -122,5 +120,5 @@ def _step(checkpoint: Path) -> int:
 def _read(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

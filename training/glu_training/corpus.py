@@ -1,7 +1,5 @@
 """The user's rows. A large corpus stays in its files, and only the rows that are used are ever held."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A run's loss and F1 curves."""
 
-from __future__ import annotations
-
 from dataclasses import astuple
 from pathlib import Path
 

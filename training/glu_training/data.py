@@ -1,7 +1,5 @@
 """From the user's tables to the rows that train and the rows that validate."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass, replace
 from functools import cache

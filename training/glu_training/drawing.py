@@ -1,7 +1,5 @@
 """Fresh rows for each epoch, under the quotas of GLU's budget rule."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from glu_fast.core.arrays import offsets, ranks_in_runs

@@ -1,7 +1,5 @@
 """Reading what was stored in format 1: runs, and the plans of `run` and `experiment` folders."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .models import kind_of

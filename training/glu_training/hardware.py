@@ -1,7 +1,5 @@
 """Which device trains, in which precision, and how many tokens it takes at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any

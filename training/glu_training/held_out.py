@@ -1,7 +1,5 @@
 """Reading further data as a model's training data was read, and noticing rows that the model has met."""
 
-from __future__ import annotations
-
 import logging
 import shlex
 from collections.abc import Collection, Sequence

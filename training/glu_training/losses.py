@@ -1,7 +1,5 @@
 """The losses, for several labels a row (sigmoid) and for exactly one (softmax)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

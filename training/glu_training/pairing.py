@@ -1,7 +1,5 @@
 """Pairs of texts, model-labelled as similar or not by the cosine of their embeddings."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Validation and test files that someone else has split off."""
 
-from __future__ import annotations
-
 import logging
 from pathlib import Path
 from typing import Any, NamedTuple

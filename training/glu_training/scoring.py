@@ -1,7 +1,5 @@
 """Scoring runs and bundles on test data. Bundles need no PyTorch."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Iterable, Mapping

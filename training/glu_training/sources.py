@@ -1,7 +1,5 @@
 """What a model learns from besides its rows: a run that it continues, a teacher, and unlabelled texts."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path

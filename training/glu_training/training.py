@@ -1,7 +1,5 @@
 """Fine-tuning, from a table to a run folder."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """How a run knows its rows again: by files, positions and hashes, but never by the texts."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
@@ -77,7 +75,7 @@ def point_to(valid: Dataset, corpus: Corpus | None = None, positions: np.ndarray
         return pointer | files | {"rows": positions.tolist()}
     try:  # a `Dataset` may be any choice of its files' rows
         in_files = _row_hashes(read_dataset(valid.files, valid.options))
-    except (GluError, OSError):
+    except GluError, OSError:
         return pointer
     wanted = _row_hashes(valid)
     if np.array_equal(in_files, wanted):

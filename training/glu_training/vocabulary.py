@@ -1,7 +1,5 @@
 """Trimming a tokenizer's vocabulary to the tokens that some texts need."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,7 +1,5 @@
 """The exports of labelling tools. Each tool's module has `recognise(table)`, which gives an `Export` or None."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 
 from . import argilla, doccano, label_studio, prodigy

@@ -1,7 +1,5 @@
 """What every tool's export comes to: people's answers about texts, of which the majority gives each text's labels."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

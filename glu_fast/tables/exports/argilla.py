@@ -5,11 +5,10 @@
 - Argilla 1 has a list of responses in a column for each question, or one `annotation` with the record's `status`.
 """
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -81,8 +80,7 @@ def _flat(table: pa.Table) -> Responses:
         if name.endswith(".responses") and f"{name}.users" in table.column_names:
             records = responses[name.removesuffix(".responses")] = []
             for values, statuses in zip(_column(table, name), _column(table, f"{name}.status"), strict=True):
-                values = _listed(values)
-                records.append(list(map(Response, values, _listed(statuses) or [None] * len(values))))
+                records.append([Response(*pair) for pair in zip_longest(_listed(values), _listed(statuses))])
     return responses
 
 
@@ -95,7 +93,7 @@ def _listed(cell: Any) -> list[Any]:
             inner = re.sub(r"array\((\[.*?\]),\s*dtype=\w+\)", r"\1,", cell, flags=re.DOTALL)
             return list(ast.literal_eval(inner))
         return list(parse_collection(cell))
-    except (ValueError, SyntaxError, TypeError, RecursionError):
+    except ValueError, SyntaxError, TypeError, RecursionError:
         return [{}]  # spans or a ranking, which are no labels
 
 

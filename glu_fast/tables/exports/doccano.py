@@ -4,8 +4,6 @@ Unless a project shares its annotations, the archive has a file for each member.
 label where that member gave none.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Hugging Face `datasets`: label names in a table's metadata, `save_to_disk` folders, and `Dataset` objects."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from typing import Any
@@ -22,7 +20,7 @@ def class_names(schema: pa.Schema, column: str) -> dict[str, str]:
         feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
         names = feature["names"] if feature["_type"] == "ClassLabel" else []
         return {str(at): tidy(name) for at, name in enumerate(names)}
-    except (LookupError, ValueError, TypeError, AttributeError):
+    except LookupError, ValueError, TypeError, AttributeError:
         return {}
 
 
@@ -69,7 +67,7 @@ def saved_files(folder: str, names: list[str], read: Callable[[str], bytes]) -> 
         return None
     try:
         files = [entry["filename"] for entry in json.loads(read("state.json"))["_data_files"]]
-    except (LookupError, ValueError, TypeError):
+    except LookupError, ValueError, TypeError:
         raise GluError(f"{folder}: its state.json is damaged. Save the data set again.") from None
     if missing := [name for name in files if name not in names]:
         raise GluError(f"{folder} lacks {listing(map(str, missing), 3)}, which its state.json lists.")

@@ -6,8 +6,6 @@
 - A target storage has a file for each annotation, with its `result` and its `task`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -5,8 +5,6 @@ so a rejection says that this label does not apply, and a text has a record for 
 that came with spaCy's `cats` is accepted or not as a whole.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,10 +28,12 @@ def recognise(table: pa.Table) -> Export | None:
 
     def answers(question: str) -> Iterator[Answer]:
         if question == "cats":
-            return map(_whole_task, range(len(table)), table["answer"].to_pylist(), objects_of(table["cats"]))
+            return map(
+                _whole_task, range(len(table)), table["answer"].to_pylist(), objects_of(table["cats"]), strict=True
+            )
         names = ("answer", "accept", "label", "options")
         cells = [objects_of(table[name]) if name in columns else [None] * len(table) for name in names]
-        return map(_answer, range(len(table)), *cells)
+        return map(_answer, range(len(table)), *cells, strict=True)
 
     return Export("Prodigy", questions, answers, item=(), bookkeeping=["answer"])
 

@@ -6,8 +6,6 @@
 - `Writer(path, layout)`, with `write(table)` and `close()`.
 """
 
-from __future__ import annotations
-
 from importlib import import_module
 from types import ModuleType
 

@@ -1,7 +1,5 @@
 """What delimited files and worksheets share: a header under titles, empty rows, and a row of totals."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Formats with one row a line."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

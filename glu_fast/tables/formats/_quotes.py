@@ -4,8 +4,6 @@ This lets a file be cut between rows without parsing it, and finds the broken qu
 turn into lost characters or merged rows.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..files import last_line_end

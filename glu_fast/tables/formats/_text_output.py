@@ -1,7 +1,5 @@
 """The file behind every writer of text."""
 
-from __future__ import annotations
-
 import codecs
 import gzip
 import lzma

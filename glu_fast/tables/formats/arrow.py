@@ -1,7 +1,5 @@
 """Arrow's own files: the stream form that Hugging Face `datasets` writes, and the file form, also called Feather."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path

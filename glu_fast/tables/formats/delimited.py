@@ -1,7 +1,5 @@
 """CSV and TSV. Every cell is read as text, so 007 stays 007 and NA stays NA."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io

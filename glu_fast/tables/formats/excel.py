@@ -1,7 +1,5 @@
 """Excel workbooks. Numbers, dates and TRUE keep their types, and text is never written as a formula."""
 
-from __future__ import annotations
-
 import io
 import re
 import zipfile
@@ -159,7 +157,7 @@ class Writer:
             self._row = int(bool(header))
         if self._row + len(table) > _ROWS or table.num_columns > _COLUMNS:
             raise GluError(f"a sheet holds {_ROWS:,} rows and {_COLUMNS:,} columns. Write CSV or Parquet instead.")
-        writers, columns = zip(*map(self._cells, table.column_names, table.columns), strict=True)
+        writers, columns = zip(*map(self._cells, table.column_names, table.columns, strict=True), strict=True)
         for row, values in enumerate(zip(*columns, strict=True), self._row):
             for at, value in enumerate(values):
                 if value is not None:

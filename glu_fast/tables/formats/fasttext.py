@@ -1,7 +1,5 @@
 """fastText lines, as `__label__a __label__b The text`. They become the columns `labels` and `text`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Parquet, divided by row group."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 

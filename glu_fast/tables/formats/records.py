@@ -1,7 +1,5 @@
 """JSON Lines and JSON arrays of objects. Rows keep their source, so JSON output has the same keys and values."""
 
-from __future__ import annotations
-
 import codecs
 import json
 import re
@@ -149,7 +147,7 @@ def _parse_mixed(lines: list[str]) -> pa.Table:
         values = [row.get(key) for row in rows]
         try:
             arrays.append(pa.array(values))
-        except (pa.ArrowException, OverflowError, UnicodeError):
+        except pa.ArrowException, OverflowError, UnicodeError:
             arrays.append(from_strings([v if v is None or isinstance(v, str) else to_json(v) for v in values]))
         fields.append(key)
     return pa.Table.from_arrays(arrays, names=fields)

@@ -1,7 +1,5 @@
 """A TOML grid, read into its cells. Light to import, and touches no data or model."""
 
-from __future__ import annotations
-
 import difflib
 import math
 import tomllib

@@ -1,7 +1,5 @@
 """An experiment's CSV tables and its one HTML page."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Check a grid against its data and models, then run the cells that have no result yet."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import logging

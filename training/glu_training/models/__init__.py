@@ -1,7 +1,5 @@
 """The kinds of model, one a module, behind `base.Model`. Light to import: a kind loads on use."""
 
-from __future__ import annotations
-
 from pkgutil import resolve_name
 from typing import Any
 

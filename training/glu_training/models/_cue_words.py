@@ -1,7 +1,5 @@
 """A first guess at which tokens point to which labels, from how often they occur together."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 

@@ -4,8 +4,6 @@ The classifier reads only the first token, so the last layer computes only that 
 costs as much as the matrix products, so masks are cut from one long mask that is drawn once.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 

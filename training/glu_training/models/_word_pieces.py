@@ -1,7 +1,5 @@
 """The compact model's vocabulary: common words whole, and pieces that spell every other word."""
 
-from __future__ import annotations
-
 import string
 from collections import Counter
 from collections.abc import Sequence

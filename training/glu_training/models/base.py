@@ -1,7 +1,5 @@
 """What training, scoring and export ask of every kind of model."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The BiLSTM baseline: word embeddings, two bidirectional LSTM layers, and two dense layers."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from pathlib import Path

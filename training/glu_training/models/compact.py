@@ -1,7 +1,5 @@
 """The compact model: token vectors, one convolution, pooling and a small hidden layer."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Hugging Face encoders: fetching one, and the module that training and export see."""
 
-from __future__ import annotations
-
 import inspect
 import warnings
 from collections.abc import Iterator, Sequence
@@ -222,7 +220,7 @@ def loading(name: str) -> Iterator[None]:
     try:
         with quiet():
             yield
-    except (GluError, MemoryError):
+    except GluError, MemoryError:
         raise
     except Exception as error:  # the hub, transformers, safetensors and tokenizers share no error type
         cause = " ".join(str(error).strip().partition("\n")[0].split())

@@ -1,7 +1,5 @@
 """Which texts the student sees, and how the teacher's budget is shared among them."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Texts made from the real ones. They need not read well: they show the student which words sway its teacher."""
 
-from __future__ import annotations
-
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence

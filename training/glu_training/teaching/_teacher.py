@@ -1,7 +1,5 @@
 """A run or a bundle as a teacher: its scores, kept on disk piece by piece, and the targets that they become."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import logging

@@ -1,7 +1,5 @@
 """A random sample of the user's unlabelled texts, read as a stream."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
