@@ -6,8 +6,8 @@
 import { BertNormalizer, Tokenizer } from "@huggingface/tokenizers";
 
 const KNOWN = [
-  /^(Lowercase )?BertNormalizer BertPreTokenizer WordPiece$/,
-  /^(Lowercase )?Precompiled WhitespaceSplit Metaspace Unigram$/,
+  /^(Lowercase )?(NFC )?BertNormalizer BertPreTokenizer WordPiece$/,
+  /^(Lowercase )?(NFC )?Precompiled WhitespaceSplit Metaspace Unigram$/,
 ];
 
 // BERT's steps in Python use older Unicode tables, which do not know these rare marks and signs as such.
@@ -30,11 +30,12 @@ export function openTokenizer(settings) {
   const tokenizer = new Tokenizer(settings, {});
   const last = normalizers.at(-1);
   const normalize = last.type === "Precompiled" ? precompiled(last.precompiled_charsmap) : bert(last);
-  const lowers = normalizers[0].type === "Lowercase" || last.lowercase;
   // Python lowers one letter at a time, so a Greek word does not get the final form of sigma.
-  const lower = (text) => (lowers ? text.replaceAll("Σ", "σ").toLowerCase() : text);
+  const lower = (text) => text.replaceAll("Σ", "σ").toLowerCase();
+  const earlier = { Lowercase: lower, NFC: (text) => text.normalize("NFC") };
+  const changes = [...normalizers.slice(0, -1).map((step) => earlier[step.type]), ...(last.lowercase ? [lower] : [])];
   // The space keeps a text such as "<S>" from being taken for a special token once it is lowered.
-  tokenizer.normalizer = (text) => ` ${normalize(lower(text))}`;
+  tokenizer.normalizer = (text) => ` ${normalize(changes.reduce((changed, change) => change(changed), text))}`;
   if (settings.model.type === "Unigram") tokenizer.model.tokenize = unigram(settings.model.vocab);
 
   const encode = (text) => tokenizer.encode(text.toWellFormed(), { add_special_tokens: false }).ids;

@@ -13,7 +13,7 @@ from glu_serving.windows import Windower
 from glu_training.models.encoder import PROBLEM_TYPES
 
 TRANSFORMERS_JS_FILES = ("config.json", "tokenizer_config.json")
-_PROBES = ("", "It wasn't BAD, 10/10!", "Kamarnya  bersih…\n😀", "Café ΟΔΟΣ привет", "房间很干净 कमरा")
+_PROBES = ("", "It wasn't BAD, 10/10!", "Kamarnya  bersih…\n😀", "Café Vie\u0323\u0302t ΟΔΟΣ привет", "房间很干净 कमरा")
 _MOST_PROBED_LABELS = 16
 
 

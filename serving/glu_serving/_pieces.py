@@ -29,6 +29,7 @@ _LONE_SPACE = re.compile(
 )
 _BEFORE_SPACES = re.compile(r"(?= )(?<=\S)")
 _CHINESE = re.compile(r"[\u4e00-\u9fff]+")  # the main block of the characters that BERT reads one by one
+STROKE = "\u0338".encode()  # the one accent that joins with punctuation, as in ≠
 _ONE_ID = Struct("=i")
 
 
@@ -59,7 +60,7 @@ def find_cut(tokenizer: Tokenizer) -> Cut | None:
         return None
     if set(normalizers) <= _LOCAL_NORMALIZERS:
         return methodcaller("split", " ")
-    if [kind for kind in normalizers if kind != "Lowercase"] == ["Precompiled"]:
+    if [kind for kind in normalizers if kind not in ("Lowercase", "NFC")] == ["Precompiled"]:
         return _cut_between_graphemes
     return None
 
@@ -75,7 +76,8 @@ class Respacer:
     """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._lower = _normalise(tokenizer, "A") == "a"
+        # Only a small j joins with this accent, so this also checks that the tokenizer lowers before it joins.
+        self._lower = _normalise(tokenizer, "J\u030c") == _normalise(tokenizer, "j\u030c")
         self._chinese = _normalise(tokenizer, "中") == " 中 "
         self._added = [token.content.encode().lower() for token in tokenizer.get_added_tokens_decoder().values()]
         self._marks = [(ord(mark), mark.encode(), f" {mark} ".encode()) for mark in string.punctuation]
@@ -85,14 +87,14 @@ class Respacer:
         """Whether the rewriting is exact for this tokenizer."""
         return (
             _kinds(tokenizer.pre_tokenizer) == ["BertPreTokenizer"]
-            and set(_kinds(tokenizer.normalizer)) <= {"BertNormalizer", "Lowercase"}
+            and set(_kinds(tokenizer.normalizer)) <= {"BertNormalizer", "Lowercase", "NFC"}
             and not any(token.normalized for token in tokenizer.get_added_tokens_decoder().values())
         )
 
     def __call__(self, texts: list[str]) -> list[str]:
         joined = b"\xff".join(map(str.encode, texts))  # a byte that UTF-8 never uses
         lowered = joined.lower()  # only A to Z
-        if any(token[0] in lowered and token in lowered for token in self._added):
+        if STROKE in joined or any(token[0] in lowered and token in lowered for token in self._added):
             return texts
         if self._lower:
             joined = lowered

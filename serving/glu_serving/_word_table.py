@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ._pieces import STROKE
 from .tokens import Tokens, well_formed
 
 _FEWEST_CHARACTERS = 4096  # fewer do not repay the arrays
@@ -45,9 +46,8 @@ class WordTable:
 
     def __init__(self, tokeniser: Callable[[list[str]], Tokens], tokenizer_json: str) -> None:
         self._tokeniser = tokeniser
-        settings = json.loads(tokenizer_json)
-        self._lower = settings["normalizer"]["lowercase"]
-        vocabulary = settings["model"]["vocab"]  # common tokens come first
+        self._lower = np.array_equal(tokeniser(["A"]).ids, tokeniser(["a"]).ids)
+        vocabulary = json.loads(tokenizer_json)["model"]["vocab"]  # common tokens come first
         words = np.array([_END, *map(str.encode, vocabulary)], f"S{_KEY_BYTES}")
         fits = np.char.str_len(words) < _KEY_BYTES
         self._ids = np.array([-1, *vocabulary.values()], np.int32)[fits]
@@ -72,7 +72,7 @@ class WordTable:
             joined = _END.join(map(str.encode, texts))
         except UnicodeEncodeError:
             return self._tokenise(list(map(well_formed, texts)))
-        if len(joined) - len(texts) > _MOST_BYTES_A_CHARACTER * sum(map(len, texts)):
+        if STROKE in joined or len(joined) - len(texts) > _MOST_BYTES_A_CHARACTER * sum(map(len, texts)):
             return self._tokeniser(texts)
         data = b"".join([b" ", joined.lower() if self._lower else joined, _END, b" " * _KEY_BYTES])
         starts, ends = _word_bounds(data)

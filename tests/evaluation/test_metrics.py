@@ -202,9 +202,8 @@ def test_confusions_curves_and_wrong_rows_equal_brute_force(scored):
     ]
     confidence = np.where(y != predicted, np.abs(scores - y), 0).max(1)
     assert result.wrong_rows().tolist() == np.argsort(-confidence, kind="stable")[: (confidence > 0).sum()].tolist()
-    points = set(
-        zip(*(axis.round(9) for axis in metrics.precision_recall_curve(y[:, 0], scores[:, 0])[:2]), strict=True)
-    )
+    curve = metrics.precision_recall_curve(y[:, 0], scores[:, 0].astype(float))
+    points = set(zip(*np.round(curve[:2], 9), strict=True))
     assert set(zip(*np.round([result.curves[0].precision, result.curves[0].recall], 9), strict=True)) <= points
 
 

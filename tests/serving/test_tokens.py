@@ -23,7 +23,7 @@ ODD = [
     *"\0\t\n\r\v\f\x1c\x1f\x7f\x85\xa0\xad\u1680\u2003\u2028\u200b\u200d\u3000\ufeff\ufffd",
     *"\u0301\u0308\u0338\u0344\u0600\u093c\u0d4e\u0e33\uff9e\ufe0f\U0001f3fd´¨ͺ▁Ġ™ﬁ＜K가\u1100\u1161\U00020000",
     *string.punctuation,
-    *["<s>", "<S>", "<mask>", "<unk>", "＜unk＞", "hello", "two words", "\r\n", "x" * 120],
+    *["<s>", "<S>", "<mask>", "<unk>", "＜unk＞", "hello", "two words", "\r\n", "x" * 120, "J\u030c", "=\u0338"],
 ]
 SPECIAL = ["<pad>", "<unk>", "<s>", "</s>", AddedToken("<mask>", lstrip=True, special=True)]
 
@@ -76,7 +76,7 @@ def multilingual():
         entry for at, entry in enumerate(entries) if at % 8 == 0 or len(entry[0]) < 3 or at < 9
     ]
     tokenizer = Tokenizer.from_str(json.dumps(settings | {"truncation": None, "padding": None}))
-    tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), tokenizer.normalizer])
+    tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), normalizers.NFC(), tokenizer.normalizer])
     return tokenizer.to_str()
 
 
@@ -84,6 +84,9 @@ BY_PIECES = {
     "uncased": lambda: wordpiece(normalizers.BertNormalizer()),
     "cased": lambda: wordpiece(normalizers.BertNormalizer(lowercase=False, handle_chinese_chars=False)),
     "an added word": lambda: wordpiece(normalizers.BertNormalizer(), ["Hello"]),
+    "composing, then lowering": lambda: wordpiece(
+        normalizers.Sequence([normalizers.NFC(), normalizers.BertNormalizer(strip_accents=False)])
+    ),
     "composing": lambda: wordpiece(normalizers.NFKC()),
     "words": lambda: trained(
         models.WordLevel(unk_token="<unk>"),

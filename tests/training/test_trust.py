@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import signal
+import unicodedata
 from contextlib import suppress
 from dataclasses import replace
 
@@ -62,6 +63,21 @@ def test_a_cased_model_reads_capitals_as_it_reads_small_letters(tmp_path, files,
     )
     tokenizer = Tokenizer.from_file(str(kept.folder / "tokenizer.json"))
     assert tokenizer.encode(texts[0]).ids != tokenizer.encode(texts[1]).ids
+
+
+@pytest.mark.parametrize("kind", ["compact", "bilstm", "cased"])
+def test_accents_count_the_same_whether_stored_with_their_letters_or_apart(kind, tiny, tmp_path):
+    texts = ["Tiếng Việt rất hay", "한국어 좋아", "がっこう", "Crème brûlée"]
+    apart = [unicodedata.normalize("NFD", text) for text in texts]
+    if kind == "cased":
+        kind = tmp_path / "cased"
+        transformers.AutoTokenizer.from_pretrained(tiny().model, do_lower_case=False).save_pretrained(kind)
+        transformers.AutoModel.from_pretrained(tiny().model).save_pretrained(kind)
+    rows = pd.DataFrame({"text": f"{apart[n % 4]} {n}", "even": n % 2, "late": n % 4 // 2} for n in range(80))
+    run = train(rows, tmp_path / "run", settings=tiny(model=kind, epochs=1))
+    scores = run.predict_proba(texts)
+    assert np.ptp(scores, axis=0).max() > 1e-4
+    np.testing.assert_allclose(run.predict_proba(apart), scores, atol=1e-6)
 
 
 def test_an_aspect_gets_one_value_at_most(tmp_path, topics, write, tiny):

@@ -19,8 +19,9 @@ _SHORTEST_PART = 3  # characters, the mark of a start included
 
 def learn_word_pieces(texts: Sequence[str], size: int, keep_case: bool = False) -> Tokenizer:
     """A tokenizer of at most `size` tokens, the same each time for the same texts."""
-    # Accents stay, because in many scripts they are the vowels.
-    normalizer = normalizers.BertNormalizer(strip_accents=False, lowercase=not keep_case)
+    # Accents stay, because in many scripts they are the vowels. Lowering comes first, as it does in `WordTable`.
+    steps = [normalizers.NFC(), normalizers.BertNormalizer(strip_accents=False, lowercase=False)]
+    normalizer = normalizers.Sequence(steps if keep_case else [normalizers.Lowercase(), *steps])
     words = pre_tokenizers.BertPreTokenizer()
 
     # The library's WordPiece trainer breaks ties at random, and its BPE trainer does not.

@@ -32,7 +32,7 @@ def learn_vocabulary(texts: Iterable[str]) -> Tokenizer:
     Scripts without spaces, and Korean, are read a syllable or a cluster of letters at a time.
     """
     tokenizer = Tokenizer(models.WordLevel(unk_token="[UNK]"))
-    tokenizer.normalizer = normalizers.BertNormalizer(strip_accents=False)
+    tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.BertNormalizer(strip_accents=False)])
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.Whitespace(), pre_tokenizers.Split(Regex(f"{_SYLLABLE}|{_CLUSTER}"), "isolated")]
     )

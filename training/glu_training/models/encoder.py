@@ -1,6 +1,7 @@
 """Hugging Face encoders: fetching one, and the module that training and export see."""
 
 import inspect
+import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 
 import torch
 import transformers
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
 
 from glu_serving.errors import GluError
@@ -82,6 +83,7 @@ class Encoder(Model):
         model, tokenizer = fetch(
             settings.model, purpose.labels, purpose.task, settings.dropout, settings.trust_remote_code
         )
+        _compose_accents(tokenizer.backend_tokenizer)
         return NewModel(model, tokenizer.backend_tokenizer, tokenizer.pad_token_id)
 
     @classmethod
@@ -133,6 +135,15 @@ class Encoder(Model):
     def rename_labels(self, labels: tuple[str, ...]) -> None:
         self.transformer.num_labels = len(labels)
         _name_labels(self.transformer.config, labels)
+
+
+def _compose_accents(tokenizer: Tokenizer) -> None:
+    """Make `tokenizer` read a letter and the separate accents after it, which macOS writes, as the accented letter."""
+    normalizer, example = tokenizer.normalizer, "Việt 한"
+    if normalizer is None:
+        tokenizer.normalizer = normalizers.NFC()
+    elif normalizer.normalize_str(example) != normalizer.normalize_str(unicodedata.normalize("NFD", example)):
+        tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizer])
 
 
 def _name_labels(config: Any, labels: Sequence[str]) -> None:
