@@ -62,12 +62,18 @@ class _Messages(logging.Handler):
 _MESSAGES = _Messages()
 
 
+def _skip_last_collection() -> None:
+    """Garbage is not worth collecting at exit, but Triton, which PyTorch may import, would report its own as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. A mistake that the user can fix gives one line and exit status 1."""
     if arguments is None:
         arguments = sys.argv[1:]
-        gc.set_threshold(100_000)  # imports make a million objects and no garbage; nor is any worth collecting at exit
-        atexit.register(gc.freeze)
+        gc.set_threshold(100_000)  # imports make a million objects and no garbage
+        atexit.register(_skip_last_collection)
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for package in ("glu_fast", "glu_training", "glu_export", "glu_serving"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -146,3 +146,10 @@ def test_two_processes_share_the_rows_and_write_one_run(files, tiny, tmp_path):
     assert done.stderr.count("Epoch 1 of 4") == 1 and "2 processes" in done.stderr
     run = Run.load(tmp_path)
     assert run.best.macro_f1 == pytest.approx(run.scores["macro_f1"], abs=0.03)  # the shared validation was whole
+
+
+def test_a_process_that_trains_ends_with_its_own_last_line(files, tmp_path):
+    flags = ["--model", "compact", "--epochs", "1", "-o", tmp_path / "run"]
+    command = [sys.executable, "-m", "glu_fast", "train", files / "small.csv", *flags]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True)
+    assert done.stdout.splitlines()[-1].startswith("Wrote epoch 1")
