@@ -11,7 +11,7 @@ demo: $(VENV)/.base
 # Kernels check no bounds, so their tests run once more with checks on, in a cache of their own.
 test: $(VENV)/.dev $(if $(shell command -v npm),examples/javascript/node_modules)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
-	OMP_NUM_THREADS=1 NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$(mktemp -d) $(BIN)/pytest -q -m kernel
+	OMP_NUM_THREADS=1 NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$(mktemp -d) $(BIN)/pytest -q -n 2 --dist loadfile -m kernel
 
 test-installs: $(VENV)/.dev
 	UV=$(abspath $(BIN))/uv PYTHON=$(abspath $(BIN))/python .ci/installs
@@ -47,6 +47,8 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e .
 	touch $@
 
+# uv installs PyTorch several times as fast as pip does.
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e ".[all,dev]"
+	$(BIN)/pip install -q uv
+	$(BIN)/uv pip install -q --python $(VENV) -e ".[all,dev]"
 	touch $@ $(VENV)/.base
