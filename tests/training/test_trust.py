@@ -51,30 +51,31 @@ def test_scores_are_probabilities_and_a_label_without_validation_rows_stays_quie
     assert not decide(np.ones((1, 4), np.float32), run.thresholds)[0, 3]
 
 
-def test_a_cased_model_reads_capitals_as_it_reads_small_letters(tmp_path, files, tiny):
-    transformers.AutoModel.from_pretrained(tiny().model).save_pretrained(tmp_path / "cased")
-    transformers.AutoTokenizer.from_pretrained(tiny().model, do_lower_case=False).save_pretrained(tmp_path / "cased")
+@pytest.fixture(scope="module")
+def cased(tiny, tmp_path_factory):
+    """The folder of a tiny BERT whose tokenizer keeps capitals and accents."""
+    folder = tmp_path_factory.mktemp("cased")
+    transformers.AutoModel.from_pretrained(tiny().model).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(tiny().model, do_lower_case=False).save_pretrained(folder)
+    return folder
+
+
+def test_a_cased_model_reads_capitals_as_it_reads_small_letters(tmp_path, files, tiny, cased):
     texts = ["we had pizza", "WE HAD PIZZA", "We Had Pizza"]
-    run = train(files / "small.csv", tmp_path / "run", settings=tiny(model=tmp_path / "cased", epochs=1))
+    run = train(files / "small.csv", tmp_path / "run", settings=tiny(model=cased, epochs=1))
     assert np.ptp(run.predict_proba(texts), axis=0).max() < 1e-6
     assert len(set(map(tuple, transformers.AutoTokenizer.from_pretrained(run.folder)(texts)["input_ids"]))) == 1
-    kept = train(
-        files / "small.csv", tmp_path / "kept", settings=tiny(model=tmp_path / "cased", epochs=1, keep_case=True)
-    )
+    kept = train(files / "small.csv", tmp_path / "kept", settings=tiny(model=cased, epochs=1, keep_case=True))
     tokenizer = Tokenizer.from_file(str(kept.folder / "tokenizer.json"))
     assert tokenizer.encode(texts[0]).ids != tokenizer.encode(texts[1]).ids
 
 
 @pytest.mark.parametrize("kind", ["compact", "bilstm", "cased"])
-def test_accents_count_the_same_whether_stored_with_their_letters_or_apart(kind, tiny, tmp_path):
+def test_accents_count_the_same_whether_stored_with_their_letters_or_apart(kind, tiny, cased, tmp_path):
     texts = ["Tiếng Việt rất hay", "한국어 좋아", "がっこう", "Crème brûlée"]
     apart = [unicodedata.normalize("NFD", text) for text in texts]
-    if kind == "cased":
-        kind = tmp_path / "cased"
-        transformers.AutoTokenizer.from_pretrained(tiny().model, do_lower_case=False).save_pretrained(kind)
-        transformers.AutoModel.from_pretrained(tiny().model).save_pretrained(kind)
     rows = pd.DataFrame({"text": f"{apart[n % 4]} {n}", "even": n % 2, "late": n % 4 // 2} for n in range(80))
-    run = train(rows, tmp_path / "run", settings=tiny(model=kind, epochs=1))
+    run = train(rows, tmp_path / "run", settings=tiny(model=cased if kind == "cased" else kind, epochs=1))
     scores = run.predict_proba(texts)
     assert np.ptp(scores, axis=0).max() > 1e-4
     np.testing.assert_allclose(run.predict_proba(apart), scores, atol=1e-6)

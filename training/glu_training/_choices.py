@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer, normalizers
+from tokenizers import Tokenizer
 
 from glu_serving.inputs import Text
 from glu_serving.manifest import Manifest, Task, WindowRule
@@ -47,15 +47,6 @@ def fill_in(settings: TrainSettings, model: Model, task: Task, rows: int, gently
         defaults["loss"] = "bce"  # the one whose best answer is the teacher's score
     chosen = {name: value for name, value in defaults.items() if getattr(settings, name) is None}
     return replace(settings, **chosen, precision=precision_for(model, settings.precision, settings.device))
-
-
-def fold_case(tokenizer: Tokenizer) -> None:
-    """Make `tokenizer` read capitals as small letters, so that a case which the training rows lack changes nothing."""
-    normalizer = tokenizer.normalizer
-    if normalizer is None:
-        tokenizer.normalizer = normalizers.Lowercase()
-    elif normalizer.normalize_str("ABC") != normalizer.normalize_str("abc"):
-        tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), normalizer])
 
 
 def choose_windows(

@@ -25,7 +25,7 @@ from glu_serving.manifest import Manifest
 from glu_serving.windows import Windower
 
 from . import _workspace
-from ._choices import choose_windows, fill_in, fold_case
+from ._choices import choose_windows, fill_in
 from ._continuing import Continuation
 from ._course import Course, plan_course
 from ._examples import Examples
@@ -41,6 +41,7 @@ from .hardware import window_logits
 from .losses import Loss
 from .models import kind_of, model_class
 from .models.base import NewModel, Purpose
+from .models.spelling import fold_case
 from .run import RECORD, ROW_KEYS, UNFINISHED, USED_TOKENS, Epoch, Run
 from .settings import TrainSettings, changed_fields
 from .validation import text_keys, whole_text

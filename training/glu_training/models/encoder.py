@@ -1,7 +1,6 @@
 """Hugging Face encoders: fetching one, and the module that training and export see."""
 
 import inspect
-import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import Any
 
 import torch
 import transformers
-from tokenizers import Tokenizer, normalizers
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from glu_serving.errors import GluError
@@ -19,6 +18,7 @@ from glu_serving.manifest import Manifest, Task
 from ..settings import TrainSettings
 from . import _first_token
 from .base import Model, NewModel, Purpose, check_length
+from .spelling import compose_accents
 
 PROBLEM_TYPES: dict[Task, str] = {  # what transformers calls each task
     "multilabel": "multi_label_classification",
@@ -83,7 +83,7 @@ class Encoder(Model):
         model, tokenizer = fetch(
             settings.model, purpose.labels, purpose.task, settings.dropout, settings.trust_remote_code
         )
-        _compose_accents(tokenizer.backend_tokenizer)
+        compose_accents(tokenizer.backend_tokenizer)
         return NewModel(model, tokenizer.backend_tokenizer, tokenizer.pad_token_id)
 
     @classmethod
@@ -135,15 +135,6 @@ class Encoder(Model):
     def rename_labels(self, labels: tuple[str, ...]) -> None:
         self.transformer.num_labels = len(labels)
         _name_labels(self.transformer.config, labels)
-
-
-def _compose_accents(tokenizer: Tokenizer) -> None:
-    """Make `tokenizer` read a letter and the separate accents after it, which macOS writes, as the accented letter."""
-    normalizer, example = tokenizer.normalizer, "Việt 한"
-    if normalizer is None:
-        tokenizer.normalizer = normalizers.NFC()
-    elif normalizer.normalize_str(example) != normalizer.normalize_str(unicodedata.normalize("NFD", example)):
-        tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizer])
 
 
 def _name_labels(config: Any, labels: Sequence[str]) -> None:
