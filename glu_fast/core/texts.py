@@ -17,7 +17,7 @@ def as_texts(texts: Any) -> pa.LargeStringArray:
         if texts.shape[1] != 1:
             raise GluError(f"Pass one column of texts, or a matrix of numbers; got {texts.shape[1]} mixed columns.")
         texts = np.asarray(texts)[:, 0]
-    if isinstance(texts, np.ndarray) and texts.dtype.kind in "UT":  # older versions of Arrow convert neither
+    if isinstance(texts, np.ndarray) and texts.dtype.kind in "UT":  # Arrow would end a "U" text at its first NUL
         texts = texts.astype(object)
     if hasattr(texts, "to_arrow"):
         texts = texts.to_arrow()

@@ -115,7 +115,7 @@ def _parse(block: memoryview, lines: pa.LargeStringArray) -> pa.Table:
 
 
 def _may_be_rounded(column: Column) -> bool:
-    """Older versions of Arrow read a whole number of over 64 bits as a float, and lose its last digits."""
+    """Arrow reads a whole number that is too large for int64 as a float, and loses its last digits."""
     if pa.types.is_struct(column.type):
         return any(map(_may_be_rounded, column.flatten()))
     if pa.types.is_list(column.type):
